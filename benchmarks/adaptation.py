@@ -5,7 +5,6 @@ as someone would draw them with `edge-daemon annotate`.
 """
 
 import json
-import subprocess
 import sys
 import time
 from dataclasses import replace
@@ -19,6 +18,7 @@ from edge_daemon.sensors.recordings import write_recording
 from edge_daemon.training.datasets import voc
 from edge_daemon.training.simulator.cameras import OPTICS, Camera
 from edge_daemon.training.simulator.stills import still
+from tests.parts import cli
 
 HALL = Camera("kinect2", *OPTICS["kinect2"], height_m=6.5, tilt=pi / 2)
 
@@ -34,19 +34,17 @@ def record(folder: Path, frames: int, seed: int) -> None:
         voc.write_file(folder / voc.FOLDER / f"{n:06}.xml", boxes, f"{n:06}.png", HALL.size, "simulated")
 
 
-def _command(*arguments: object) -> str:
-    return subprocess.check_output([sys.executable, "-m", "edge_daemon", *map(str, arguments)], text=True).strip()
-
-
 def adapt(folder: Path, frames: int, *flags: str) -> dict[str, float]:
     """People's F1 on other frames of the site, before and after."""
     record(folder / "taught", frames, 1)
     record(folder / "unseen", frames // 2, 2)
     started_s = time.monotonic()
-    adapted = _command("train", "--from", "compact", "--data", folder / "taught", "--output", folder / "run", *flags)
+    adapted = cli(
+        "train", "--from", "compact", "--data", folder / "taught", "--output", folder / "run", *flags
+    ).stdout.strip()
     result = {"training_s": round(time.monotonic() - started_s)}
     for when, engine in (("before", "compact"), ("after", adapted)):
-        result[when] = json.loads(_command("eval", folder / "unseen", "--json", "--engine", engine))["heads"]["f1"]
+        result[when] = json.loads(cli("eval", folder / "unseen", "--json", "--engine", engine).stdout)["heads"]["f1"]
     return result
 
 

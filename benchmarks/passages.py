@@ -30,7 +30,7 @@ from edge_daemon.sensors.base import Sensor
 from edge_daemon.training.simulator.items import Workshop
 from edge_daemon.training.simulator.passages import CASES, Doorway
 
-WIDTHS = {"kinect2": 256, "d435": 340}  # 192 rows or more, which is all that the network takes
+WIDTHS = {"kinect2": 256, "d435": 340}  # full size would take three times as long, and show objects better
 GROUPS = {30: 3, 6: 8}
 
 

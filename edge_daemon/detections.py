@@ -34,6 +34,12 @@ class Detections:
         scores, boxes, heads, positions_m = (np.empty(shape, np.float32) for shape in (0, (0, 4), (0, 2), (0, 3)))
         return cls(np.empty(0, np.intp), scores, boxes, heads, positions_m)
 
+    def joined(self, other: "Detections") -> "Detections":
+        if not len(other):
+            return self
+        both = Detections(*(np.concatenate([getattr(self, name), getattr(other, name)]) for name in self.__slots__))
+        return both[np.argsort(-both.scores, kind="stable")]
+
     def records(self) -> list[dict[str, Any]]:
         """Plain rounded values, with None for what is missing."""
         columns = {"box": (self.boxes, 1), "head": (self.heads, 1), "position_m": (self.positions_m, 3)}

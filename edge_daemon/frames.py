@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -46,8 +47,7 @@ NO_READING = 65535
 def in_millimetres(readings: NDArray[np.generic], unit_mm: float = 1) -> DepthImage:
     """A fresh array of whole millimetres, with 0 for NaN, infinity, negatives, 65535 and what lies beyond it."""
     if readings.dtype == np.uint16 and abs(unit_mm - 1) < 1e-6:
-        depth_mm = readings.astype(np.uint16, order="C")
-        depth_mm[depth_mm == NO_READING] = 0
-        return depth_mm
+        _, depth_mm = cv2.threshold(readings.reshape(1, -1), NO_READING - 1, 0, cv2.THRESH_TOZERO_INV)
+        return np.asarray(depth_mm).reshape(readings.shape)
     scaled = np.rint(readings.astype(np.float64) * unit_mm)
     return np.where((scaled > 0) & (scaled < NO_READING) & (readings != NO_READING), scaled, 0).astype(np.uint16)

@@ -31,6 +31,7 @@ class Walkers(Sensor):
     """Three abreast, 5 frames a second. It also plays the detector."""
 
     model = runtime = SimpleNamespace(name="staged")
+    close_ups = None
     thresholds = np.full(8, 0.5, np.float32)
 
     def __init__(self, frames):
@@ -42,7 +43,7 @@ class Walkers(Sensor):
             frame, self._found = self._round[n % len(self._round)]
             yield type(frame)(frame.depth_mm, frame.intrinsics, n / 5)
 
-    def detect(self, frame, leniency):
+    def detect(self, frame, leniency, looks):
         return self._found
 
     def close(self):

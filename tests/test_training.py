@@ -101,7 +101,9 @@ def test_training_resumes_under_torchrun_learns_and_exports_a_model_that_runs(mo
     early, late = torch.load("run/compact.pt")["history"]
     assert (early["step"], late["step"]) == (2, 10)
     assert late["people"] < early["people"]
-    assert {"compact.onnx", "compact.int8.onnx", "compact.png"} < {path.name for path in Path("run").iterdir()}
+    assert {"compact.onnx", "compact.int8.onnx", "compact.png", "close-ups.png"} < {
+        path.name for path in Path("run").iterdir()
+    }
     assert (
         json.loads(cli("detect", SAMPLE_FRAME, "--json", "--engine", "run/compact.onnx").stdout)["frame"]
         == "sample.png"

@@ -9,6 +9,7 @@ from contextlib import ExitStack, closing, redirect_stdout
 from dataclasses import replace
 from itertools import cycle, islice
 from pathlib import Path
+from timeit import timeit
 from typing import Any
 
 import numpy as np
@@ -51,9 +52,11 @@ class _Stopwatch:
 
     def __init__(self) -> None:
         self.laps: dict[str, list[float]] = defaultdict(list)
-        self._frame: dict[str, float] = defaultdict(float)
+        self._frame: dict[str, float] = {}
 
     def timed(self, stage: str, function: Callable[..., Any]) -> Callable[..., Any]:
+        self._frame[stage] = 0
+
         def wrapper(*arguments: Any) -> Any:
             started_s = time.perf_counter()
             result = function(*arguments)
@@ -67,9 +70,10 @@ class _Stopwatch:
             setattr(owner, method, self.timed(stage, getattr(owner, method)))
 
     def lap(self) -> None:
+        """A stage that this frame skipped took no time."""
         for stage, seconds in self._frame.items():
             self.laps[stage].append(1000 * seconds)
-        self._frame.clear()
+            self._frame[stage] = 0
 
 
 def measure(settings: Settings, recording: Sensor, size: tuple[int, int] | None, frames: int) -> dict[str, Any]:
@@ -97,9 +101,11 @@ def measure(settings: Settings, recording: Sensor, size: tuple[int, int] | None,
         clock.watch("preprocess", detector, "preprocess")
         clock.watch("network", detector.runtime, "run")
         clock.watch("decode", detector, "decode")
+        if detector.close_ups:
+            clock.watch("close-ups", detector.close_ups, "review")
         clock.watch("track", pipeline.scene, "see")
         clock.watch("publish", pipeline, "offer_objects", "report")
-        step, people = clock.timed("whole", pipeline.step), []
+        step, people, baseline_ms = clock.timed("whole", pipeline.step), [], []
         for _ in trange(ROUNDS, desc="timing", disable=None, leave=False):
             for frame in islice(stream, -(-frames // ROUNDS)):
                 step(frame)
@@ -110,8 +116,7 @@ def measure(settings: Settings, recording: Sensor, size: tuple[int, int] | None,
                         for track in pipeline.scene.tracks
                     )
                 )
-            clock.timed("odds_low network", baseline.run)(picture)
-            clock.lap()
+            baseline_ms.append(1000 * timeit(lambda: baseline.run(picture), number=1))
     stages = {
         stage: dict(
             zip(
@@ -120,7 +125,7 @@ def measure(settings: Settings, recording: Sensor, size: tuple[int, int] | None,
                 strict=True,
             )
         )
-        for stage, laps in clock.laps.items()
+        for stage, laps in (clock.laps | {"odds_low network": baseline_ms}).items()
     }
     return {
         "model": detector.model.name,

@@ -1,5 +1,6 @@
 """One frame's way from depth to messages."""
 
+from edge_daemon.classes import PERSON
 from edge_daemon.clock import Clock, DailyAlarm
 from edge_daemon.config.settings import Settings
 from edge_daemon.detections import Detections
@@ -13,6 +14,10 @@ from edge_daemon.scene.calibration import is_covered
 from edge_daemon.scene.intervals import Intervals
 from edge_daemon.scene.scene import LENIENCY, Scene
 
+CLOSE_UPS_EVERY_S = 0.12  # every fourth frame of 30 a second, and every frame of 6
+CLOSE_UPS_AT_ONCE = 6
+STILL_STEP_S = 0.19  # tracking needs no more than 5 frames a second
+
 
 class Pipeline:
     def __init__(self, settings: Settings, detector: Detector, reporter: Reporter, clock: Clock) -> None:
@@ -22,7 +27,8 @@ class Pipeline:
         self._intervals = Intervals(60 * settings.mqtt.interval_minutes, reporter.totals)
         self._nightly_reset = DailyAlarm(settings.occupancy.reset_at)
         self.found: Detections | None = None
-        self._objects_due_s = self._snapshot_due_s = -float("inf")
+        self._things = Detections.empty()
+        self._objects_due_s = self._snapshot_due_s = self._looked_s = -float("inf")
         self._objects_stale = False
         self.values: dict[str, Value] = {}
         self.covered = False
@@ -36,12 +42,22 @@ class Pipeline:
             return self.idle(frame.time_s)
         if not self._gate or self._gate.needs_inference(frame) or self.found is None:
             self.found = None  # if the runtime fails, the next frame must not reuse old detections
-            self.found = self.detector.detect(frame, LENIENCY)
+            self.found = self._detect(frame)
             self.frames_inferred += 1
             self._objects_stale = True
+        elif frame.time_s - self.time_s < STILL_STEP_S:
+            return []
         self.scene.see(frame, self.found)
         self.offer_objects(frame)
         return self.report(frame.time_s)
+
+    def _detect(self, frame: DepthFrame) -> Detections:
+        """People are found in every frame. Close-ups cost more, and what they found stands until the next ones."""
+        if self.detector.close_ups and frame.time_s - self._looked_s < CLOSE_UPS_EVERY_S:
+            return self.detector.detect(frame, LENIENCY, 0).joined(self._things)
+        found = self.detector.detect(frame, LENIENCY, CLOSE_UPS_AT_ONCE)
+        self._looked_s, self._things = frame.time_s, found[found.labels != PERSON]
+        return found
 
     def idle(self, time_s: float) -> list[Event]:
         """Time passes without a usable frame."""

@@ -24,6 +24,7 @@ SSD300_LEVELS = (
     (1, 300, 264, 315, (2,)),
 )
 SSD_VARIANCES = (0.1, 0.2)
+_NEIGHBOURS = np.ones((3, 3), np.uint8)
 
 
 class Candidates(NamedTuple):
@@ -40,7 +41,7 @@ def _best_first(scores: Floats) -> NDArray[np.intp]:
     return np.argsort(-scores, kind="stable")[:MAX_CANDIDATES]
 
 
-def _unsuppressed(boxes: Floats, scores: Floats, groups: NDArray[np.intp]) -> NDArray[np.intp]:
+def unsuppressed(boxes: Floats, scores: Floats, groups: NDArray[np.intp]) -> NDArray[np.intp]:
     """The rows that no better box of the same group overlaps, best first."""
     if len(boxes) < 2:
         return np.arange(len(boxes))
@@ -49,29 +50,35 @@ def _unsuppressed(boxes: Floats, scores: Floats, groups: NDArray[np.intp]) -> ND
     return np.asarray(kept, np.intp).ravel()
 
 
+def _peaks(heat: Floats, threshold: float) -> NDArray[np.intp]:
+    highest = cv2.dilate(heat, _NEIGHBOURS)
+    return np.flatnonzero(heat >= cv2.max(highest, (threshold, 0, 0, 0), highest))
+
+
+@cache
+def _centres(rows: int, columns: int) -> Floats:
+    ys, xs = np.indices((rows, columns)).reshape(2, -1, 1, 1) + 0.5
+    return np.concatenate([xs / columns, ys / rows], axis=2, dtype=np.float32)
+
+
 def heatmap(outputs: Sequence[Floats], description: Description, thresholds: Floats) -> Candidates:
     """Peaks of per-class heatmaps. A second output holds, per cell, offsets to a head, its box, and an object's box."""
     heat, geometry = outputs[0][0], outputs[1][0]
     classes, rows, columns = heat.shape
     if classes != len(thresholds) or geometry.shape != (10, rows, columns):
         raise ValueError("expected a heatmap per class and 10 channels of offsets")
-    cells = np.flatnonzero(heat >= thresholds[:, None, None])
-    kinds, ys, xs = np.unravel_index(cells, heat.shape)
-    scores = heat.take(cells)
-    around = np.arange(-1, 2)
-    near_ys, near_xs = (ys[:, None] + around).clip(0, rows - 1), (xs[:, None] + around).clip(0, columns - 1)
-    highest = heat[kinds[:, None, None], near_ys[:, :, None], near_xs[:, None]].max(axis=(1, 2))
-    peaks = np.flatnonzero(scores >= highest)
-    peaks = peaks[_best_first(scores[peaks])]
-    kinds, scores, ys, xs = kinds[peaks], scores[peaks], ys[peaks], xs[peaks]
-
-    centres = np.column_stack([(xs + 0.5) / columns, (ys + 0.5) / rows])
-    points = geometry[:, ys, xs].T.reshape(-1, 5, 2) / description.input_size + centres[:, None]
-    points = points.reshape(-1, 10).astype(np.float32)
+    wanted = [kind for kind, threshold in enumerate(thresholds.tolist()) if threshold <= 1]
+    cells = np.concatenate([_peaks(heat[kind], float(thresholds[kind])) + kind * rows * columns for kind in wanted])
+    cells = cells[_best_first(heat.take(cells))]
+    scores, (kinds, cells) = heat.take(cells), np.divmod(cells, rows * columns)
+    offsets = geometry.reshape(10, -1).T[cells].reshape(-1, 5, 2)
+    points = (offsets / np.array(description.input_size, np.float32) + _centres(rows, columns)[cells]).reshape(-1, 10)
     person = (kinds == (description.classes.index("person") if "person" in description.classes else -1))[:, None]
     boxes, heads = np.where(person, points[:, 2:6], points[:, 6:]), np.where(person, points[:, :2], np.float32("nan"))
+    if person.all():
+        return Candidates(kinds, scores, boxes, heads)
     # People's boxes overlap in any queue, so each is its own group. An object has one class, so objects share one.
-    kept = _unsuppressed(boxes, scores, person[:, 0] * np.arange(1, len(kinds) + 1))
+    kept = unsuppressed(boxes, scores, person[:, 0] * np.arange(1, len(kinds) + 1))
     return Candidates(kinds[kept], scores[kept], boxes[kept], heads[kept])
 
 
@@ -100,7 +107,7 @@ def ssd(outputs: Sequence[Floats], description: Description, thresholds: Floats)
     centres = priors[:, :2] + SSD_VARIANCES[0] * offsets[:, :2] * priors[:, 2:]
     halves = priors[:, 2:] * np.exp(SSD_VARIANCES[1] * offsets[:, 2:]) / 2
     boxes = np.hstack([centres - halves, centres + halves], dtype=np.float32)
-    kept = _unsuppressed(boxes, scores, kinds)[:MAX_CANDIDATES]
+    kept = unsuppressed(boxes, scores, kinds)[:MAX_CANDIDATES]
     return Candidates(kinds[kept], scores[kept], boxes[kept], np.full((len(kept), 2), np.nan, np.float32))
 
 

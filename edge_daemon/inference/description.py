@@ -6,6 +6,7 @@ from pydantic import Field, model_validator
 
 from edge_daemon.classes import ClassName
 from edge_daemon.frames import MAX_SIDE_PX
+from edge_daemon.inference.preprocess import CHANNELS
 from edge_daemon.validation import AnyCase, Strict
 
 METADATA_KEY = "edge_daemon"
@@ -21,6 +22,10 @@ class Description(Strict):
     decoder: AnyCase[Literal["heatmap", "ssd", "likelihood"]]
     outputs: list[str] = Field(default=[])  # in the decoder's order; only a lone .trt file needs them
     thresholds: dict[ClassName, Score] = Field(default={})  # 0.5 for a class that is left out
+
+    @property
+    def input_shape(self) -> tuple[int, int, int]:
+        return CHANNELS[self.preprocessing], *self.input_size[::-1]
 
     @model_validator(mode="after")
     def _classes_differ(self) -> "Description":

@@ -2,21 +2,22 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from math import hypot
 
 import cv2
 import numpy as np
 
 from edge_daemon.bundled import SAMPLE_FRAME
-from edge_daemon.classes import CLASSES
+from edge_daemon.classes import CLASSES, PERSON
 from edge_daemon.config.settings import Settings
 from edge_daemon.detections import Detections
 from edge_daemon.errors import UserError
 from edge_daemon.frames import KINECT2_INTRINSICS, DepthFrame, Floats
+from edge_daemon.inference.close_ups import MOST_LOOKS, SUSPICION, CloseUps, carried_graph
 from edge_daemon.inference.decoders import DECODERS
 from edge_daemon.inference.models import find_model
 from edge_daemon.inference.positions import locate
-from edge_daemon.inference.preprocess import CHANNELS, PREPROCESSORS
+from edge_daemon.inference.preprocess import PREPROCESSORS
+from edge_daemon.inference.runtimes import OnnxRuntime
 from edge_daemon.inference.selection import open_runtime
 from edge_daemon.supervisor import Pulse, no_pulse
 
@@ -27,13 +28,15 @@ SAME_HEAD_M = 0.12
 
 def _without_twin_heads(found: Detections, focal_px: float) -> Detections:
     """A near head covers many cells and can raise two peaks."""
-    kept: list[tuple[float, float, float]] = []
-    rows = []
-    for row, ((x, y), depth_m) in enumerate(zip(found.heads.tolist(), found.positions_m[:, 2].tolist(), strict=True)):
-        if not any(hypot(x - other_x, y - other_y) < reach_px for other_x, other_y, reach_px in kept):
-            kept.append((x, y, SAME_HEAD_M * focal_px / depth_m))
-            rows.append(row)
-    return found if len(rows) == len(found) else found[np.array(rows)]
+    if len(found) < 2:
+        return found
+    heads = found.heads.view(np.complex64)
+    twins = np.abs(heads - heads.T) * found.positions_m[:, 2:] < SAME_HEAD_M * focal_px
+    kept = np.ones(len(found), bool)
+    for better, worse in zip(*(rows.tolist() for rows in twins.nonzero()), strict=True):
+        if better < worse and kept[better]:
+            kept[worse] = False
+    return found if kept.all() else found[kept]
 
 
 class Detector:
@@ -43,9 +46,12 @@ class Detector:
         description = self._description = self.model.description
         self.thresholds = np.array([description.thresholds.get(name, 0.5) for name in CLASSES], np.float32)
         self._labels = np.array([CLASSES.index(name) for name in description.classes])
-        self._inputs = np.empty((1, CHANNELS[description.preprocessing], *description.input_size[::-1]), np.float32)
+        self._inputs = np.empty((1, *description.input_shape), np.float32)
         sample = DepthFrame(cv2.imread(str(SAMPLE_FRAME), cv2.IMREAD_ANYDEPTH), KINECT2_INTRINSICS, 0)
         self.runtime = open_runtime(self.model, self.preprocess(sample).copy(), settings, pulse, on_build)
+        path = self.runtime.path if isinstance(self.runtime, OnnxRuntime) else self.model.onnx
+        graph = path and description.decoder == "heatmap" and carried_graph(path)
+        self.close_ups = CloseUps(path, graph) if path and graph else None
         try:
             self.detect(sample)
         except (ValueError, IndexError) as error:
@@ -59,9 +65,10 @@ class Detector:
         PREPROCESSORS[self._description.preprocessing](frame.depth_mm, frame.intrinsics, self._inputs[0])
         return self._inputs
 
-    def decode(self, frame: DepthFrame, outputs: Sequence[Floats], leniency: float) -> Detections:
-        thresholds = self.thresholds[self._labels] * np.float32(leniency)
-        kinds, scores, boxes, heads = DECODERS[self._description.decoder](outputs, self._description, thresholds)
+    def decode(self, frame: DepthFrame, outputs: Sequence[Floats], thresholds: Floats) -> Detections:
+        kinds, scores, boxes, heads = DECODERS[self._description.decoder](
+            outputs, self._description, thresholds[self._labels]
+        )
         if not len(kinds):
             return Detections.empty()
         height, width = frame.depth_mm.shape
@@ -72,9 +79,24 @@ class Detector:
         found = Detections(self._labels[kinds], scores, boxes, heads, locate(frame, boxes, heads))
         return _without_twin_heads(found, frame.intrinsics.fx)
 
-    def detect(self, frame: DepthFrame, leniency: float = 1) -> Detections:
-        """Everything that scores at least `leniency` times its class's threshold."""
-        return self.decode(frame, self.runtime.run(self.preprocess(frame)), leniency)
+    def scan(self, frame: DepthFrame, thresholds: Floats) -> Detections:
+        """What the main network finds by itself."""
+        return self.decode(frame, self.runtime.run(self.preprocess(frame)), thresholds)
+
+    def detect(self, frame: DepthFrame, leniency: float = 1, looks: int = MOST_LOOKS) -> Detections:
+        """Everything that scores at least `leniency` times its class's threshold.
+
+        A model with close-ups gives at most `looks` objects.
+        """
+        thresholds = self.thresholds * np.float32(leniency)
+        if not self.close_ups:
+            return self.scan(frame, thresholds)
+        first = np.full_like(thresholds, SUSPICION if looks else np.inf)
+        first[PERSON] = thresholds[PERSON]
+        found = self.scan(frame, first)
+        if (people := found.labels == PERSON).all():
+            return found
+        return found[people].joined(self.close_ups.review(frame, found[(~people).nonzero()[0][:looks]], thresholds))
 
     def close(self) -> None:
         self.runtime.close()

@@ -7,7 +7,7 @@ from pathlib import Path
 from edge_daemon.bundled import ENGINES
 from edge_daemon.errors import UserError
 from edge_daemon.inference.description import METADATA_KEY, Description
-from edge_daemon.inference.runtimes import open_session
+from edge_daemon.inference.runtimes import metadata
 from edge_daemon.validation import read_table, validated
 
 INT8_SUFFIX = ".int8.onnx"
@@ -33,10 +33,8 @@ def shipped_models() -> list[str]:
 def _describe(path: Path) -> Description:
     if (beside := path.with_suffix(".json")).exists():
         return validated(Description, read_table(beside, json.loads), beside)
-    if path.suffix.lower() == ".onnx":
-        metadata = open_session(path, optimise=False).get_modelmeta().custom_metadata_map
-        if METADATA_KEY in metadata:
-            return validated(Description, json.loads(metadata[METADATA_KEY]), path)
+    if path.suffix.lower() == ".onnx" and (text := metadata(path).get(METADATA_KEY)):
+        return validated(Description, json.loads(text), path)
     raise UserError(f"{path} does not describe itself. Write {beside} as docs/models.md explains")
 
 

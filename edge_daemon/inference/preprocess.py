@@ -35,6 +35,23 @@ def pd3net(depth_mm: DepthImage, intrinsics: Intrinsics, out: Floats) -> None:
     out[:] = np.minimum(shrink(depth_mm, *out.shape[:0:-1]), PD3NET_RANGE_MM) / PD3NET_RANGE_MM
 
 
+def _fill_relief(depth: Floats, heights: Floats, fx: float, fy: float, out: Floats) -> None:
+    """The channels after the first, which already holds the validity. `depth` is overwritten."""
+    valid, footprint, prominence, slope_x, slope_y = out
+    cv2.multiply(heights, valid, prominence, 1 / RELIEF_RANGE_MM)
+    # Holes take a depth of 1 mm, so their rims saturate the slopes as outlines do.
+    log_depth = cv2.log(cv2.max(depth, (1, 0, 0, 0), depth), depth)
+    # Differences of shifted views are several times faster than Sobel's filters.
+    for focal, shift, slope in ((fx, 1, slope_x), (fy, depth.shape[1], slope_y)):
+        gain, flat = focal / 2 / STEEPEST_SLOPE, log_depth.reshape(1, -1)
+        cv2.addWeighted(
+            flat[:, 2 * shift :], gain, flat[:, : -2 * shift], -gain, 0, slope.reshape(1, -1)[:, shift:-shift]
+        )
+    slope_x[:, 0] = slope_x[:, -1] = slope_y[0] = slope_y[-1] = 0
+    cv2.scaleAdd(valid, -log(TYPICAL_FOOTPRINT_MM * sqrt(fx * fy)), log_depth, footprint)
+    out[2:].clip(-1, 1, out=out[2:])
+
+
 def relief(depth_mm: DepthImage, intrinsics: Intrinsics, out: Floats) -> None:
     """Five channels: validity, log pixel footprint, height above the surroundings, and the slope along x and y.
 
@@ -42,21 +59,24 @@ def relief(depth_mm: DepthImage, intrinsics: Intrinsics, out: Floats) -> None:
     """
     _, height, width = out.shape
     fx, fy = intrinsics.fx * width / depth_mm.shape[1], intrinsics.fy * height / depth_mm.shape[0]
-    valid, footprint, prominence, slope_x, slope_y = out
-    depth = shrink(depth_mm, width, height).astype(np.float32)
+    depth, valid = shrink(depth_mm, width, height).astype(np.float32), out[0]
     cv2.threshold(depth, 1, 1, cv2.THRESH_TRUNC, valid)
-
     blocks = (width // RELIEF_BLOCK_PX, height // RELIEF_BLOCK_PX)
     total, share = (cv2.blur(cv2.resize(x, blocks, interpolation=cv2.INTER_AREA), (3, 3)) for x in (depth, valid))
-    surroundings = cv2.resize(total / (share + 1e-6), (width, height))
-    cv2.multiply(cv2.subtract(surroundings, depth, surroundings), valid, prominence, 1 / RELIEF_RANGE_MM)
+    heights = cv2.resize(total / (share + 1e-6), (width, height))
+    heights -= depth
+    _fill_relief(depth, heights, fx, fy, out)
 
-    # Holes take a depth of 1 mm, so their rims saturate the slopes as outlines do.
-    log_depth = cv2.log(cv2.add(depth, 1 - valid, depth), depth)
-    cv2.Sobel(log_depth, -1, 1, 0, slope_x, 1, fx / 2 / STEEPEST_SLOPE)
-    cv2.Sobel(log_depth, -1, 0, 1, slope_y, 1, fy / 2 / STEEPEST_SLOPE)
-    cv2.scaleAdd(valid, -log(TYPICAL_FOOTPRINT_MM * sqrt(fx * fy)), log_depth, footprint)
-    np.clip(out[2:], -1, 1, out=out[2:])
+
+def close_up(depth_mm: DepthImage, focal_px: float, out: Floats) -> None:
+    """The channels of `relief` for a window round an object, with heights above what is near in its middle."""
+    middle = slice(len(depth_mm) // 2 - 5, len(depth_mm) // 2 + 5)
+    readings = np.sort(depth_mm[middle, middle], axis=None)
+    holes = len(readings) - np.count_nonzero(readings)
+    level_mm = float(readings[(3 * holes + len(readings) - 1) // 4])
+    depth = depth_mm.astype(np.float32)
+    cv2.threshold(depth, 1, 1, cv2.THRESH_TRUNC, out[0])
+    _fill_relief(depth, level_mm - depth, focal_px, focal_px, out)
 
 
 PREPROCESSORS: dict[str, Preprocess] = {"odds": odds, "pd3net": pd3net, "relief": relief}

@@ -33,9 +33,17 @@ def cuda_is_offered() -> bool:
 
 
 def open_session(
-    path: Path, threads: int = 1, provider: str = CPU, optimise: bool = True, folded: Path | None = None
+    path: Path,
+    threads: int = 1,
+    provider: str = CPU,
+    optimise: bool = True,
+    folded: Path | None = None,
+    graph: bytes | None = None,
 ) -> Any:
-    """`folded` receives the graph in standard operators, with its constants worked out."""
+    """`folded` receives the graph in standard operators, with its constants worked out.
+
+    `graph` is one that the file carries inside it, to open in place of its own.
+    """
     onnxruntime.set_default_logger_severity(FATAL_ONLY)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = threads, FATAL_ONLY
@@ -46,17 +54,24 @@ def open_session(
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
         options.optimized_model_filepath = str(folded)
     try:
-        return onnxruntime.InferenceSession(str(path), options, providers=[provider], enable_fallback=False)
+        return onnxruntime.InferenceSession(graph or str(path), options, providers=[provider], enable_fallback=False)
     except Exception as error:  # its exceptions share no other base
         reason = str(error).strip().splitlines()[0].rpartition(" : ")[2]
         raise UserError(f"cannot load the model {path} ({reason}). Copy or export it again") from None
 
 
+def metadata(path: Path) -> dict[str, str]:
+    entries: dict[str, str] = open_session(path, optimise=False).get_modelmeta().custom_metadata_map
+    return entries
+
+
 class OnnxRuntime(Runtime):
-    def __init__(self, path: Path, threads: int = 1, cuda: bool = False, precision: str = "fp32") -> None:
+    def __init__(
+        self, path: Path, threads: int = 1, cuda: bool = False, precision: str = "fp32", graph: bytes | None = None
+    ) -> None:
         if cuda and not cuda_is_offered():
             raise UserError("runtime = 'cuda' needs onnxruntime-gpu. Run: pip install '.[gpu]'")
-        self._path, self._session = path, open_session(path, threads, CUDA if cuda else CPU)
+        self.path, self._session = path, open_session(path, threads, CUDA if cuda else CPU, graph=graph)
         if cuda and CUDA not in self._session.get_providers():
             raise UserError(
                 "ONNX Runtime could not start CUDA. Check the driver, CUDA and cuDNN, or set runtime = 'cpu'"
@@ -71,7 +86,7 @@ class OnnxRuntime(Runtime):
             outputs: list[Floats] = self._session.run(self.output_names, {self._input: inputs})
         except Exception as error:
             reason = " ".join(str(error).split())
-            raise UserError(f"{self._path} cannot run on the input that its description gives: {reason}") from None
+            raise UserError(f"{self.path} cannot run on the input that its description gives: {reason}") from None
         return outputs
 
     def close(self) -> None:

@@ -16,6 +16,7 @@ class Background:
 
     def __init__(self) -> None:
         self._depth_mm = self._last_mm = self._steady = np.zeros((0, 0), np.int32)
+        self._rows_mm: list[list[int]] = []  # single cells are read faster from lists
         self._step = 1
         self._due_s = -float("inf")
 
@@ -34,10 +35,12 @@ class Background:
             self._steady[top : bottom + 1, left : right + 1] = 0
         np.minimum(self._steady, STEADY_LOOKS, out=self._steady)
         self._depth_mm, self._last_mm = np.where(self._steady == STEADY_LOOKS, now_mm, self._depth_mm), now_mm
+        self._rows_mm = self._depth_mm.tolist()
 
     def explains(self, x: float, y: float, depth_m: float) -> bool:
         """Whether this pixel showed a surface at this depth before anything came."""
         row, column = int(y / self._step), int(x / self._step)
-        around = self._depth_mm[max(0, row - 1) : row + 2, max(0, column - 1) : column + 2].ravel().tolist()
-        tolerance_mm = 60 + 25 * depth_m
-        return sum(abs(known_mm - 1000 * depth_m) < tolerance_mm for known_mm in around) >= 3
+        tolerance_mm, columns = 60 + 25 * depth_m, slice(max(0, column - 1), column + 2)
+        low_mm, high_mm = 1000 * depth_m - tolerance_mm, 1000 * depth_m + tolerance_mm
+        rows = self._rows_mm[max(0, row - 1) : row + 2]
+        return len([known_mm for cells in rows for known_mm in cells[columns] if low_mm < known_mm < high_mm]) >= 3

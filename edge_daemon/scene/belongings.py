@@ -1,5 +1,6 @@
 """Ties each object to the person who carries it, and votes over their whole track."""
 
+from functools import partial
 from math import hypot
 
 from edge_daemon.scene.sightings import Sighting
@@ -16,7 +17,7 @@ USUALLY_NEEDED = 0.4
 MIN_LOOKS = 2
 
 
-def _gap_m(track: Track, seen: Sighting) -> float:
+def _gap_m(seen: Sighting, track: Track) -> float:
     ahead = AHEAD_M.get(seen.label, USUALLY_AHEAD_M) / max(hypot(track.vx, track.vy), WALKING_M_S)
     return hypot(track.x + ahead * track.vx - seen.x, track.y + ahead * track.vy - seen.y)
 
@@ -27,11 +28,12 @@ def vote(tracks: list[Track], objects: list[Sighting], time_s: float) -> dict[in
     carriers: dict[int, Track] = {}
     votes: dict[tuple[Track, str], float] = {}
     for seen in objects:
-        if present and seen.height_m > LOWEST_CARRIED_M and not seen.on_background:
-            gap_m, n = min((_gap_m(track, seen), n) for n, track in enumerate(present))
-            if gap_m < REACH_M:
-                carriers[seen.row] = present[n]
-                votes.setdefault((present[n], seen.label), seen.strength)  # the best comes first
+        if seen.height_m > LOWEST_CARRIED_M and not seen.on_background:
+            near = [track for track in present if -1 < track.x - seen.x < 1 and -1 < track.y - seen.y < 1]
+            carrier = min(near, key=partial(_gap_m, seen), default=None)
+            if carrier and _gap_m(seen, carrier) < REACH_M:
+                carriers[seen.row] = carrier
+                votes.setdefault((carrier, seen.label), seen.strength)  # the best comes first
     # Walking shows what goes along with a person. Standing beside a desk, for however long, shows nothing.
     weights = {track: float(hypot(track.vx, track.vy) > WALKING_M_S or track.hits == 1) for track in present}
     for track, weight in weights.items():

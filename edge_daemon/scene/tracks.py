@@ -1,8 +1,9 @@
 """Follows people across the floor, in metres and seconds."""
 
+from bisect import bisect
 from dataclasses import dataclass, field
 from itertools import count
-from math import hypot, log
+from math import hypot, log, sqrt
 
 import lap
 import numpy as np
@@ -15,7 +16,7 @@ MAX_TRACKS = 200
 ACCELERATION = 1.5  # m^2/s^3: how freely people change speed
 FIRST_SPEED_VARIANCE = 2.0
 GATE = 14  # squared standard deviations
-FARTHEST_JUMP_M = 1.1
+NEAR_M, FARTHEST_JUMP_M = 0.3, 1.1  # always and never within reach
 LOST_AFTER_S = 1.2
 GONE_AFTER_S = 0.35  # for a track that was heading out of the picture, or was never confirmed
 CONFIRM_AFTER_S = 0.15
@@ -119,14 +120,18 @@ def _pairs(tracks: list[Track], people: list[Sighting]) -> list[int]:
         return [-1] * len(tracks)
     refusal = 2.0 * GATE
     costs = np.full((len(tracks), len(people)), 2 * refusal)
+    # In a crowd nearly every pair is out of reach, so each track looks only at a strip of the floor.
+    by_x = sorted((seen.x, seen.y, _variance(seen), column) for column, seen in enumerate(people))
+    xs, noisiest = [entry[0] for entry in by_x], max(entry[2] for entry in by_x)
     for row, track in enumerate(tracks):
         x, y, spread = track.x, track.y, track.variances[0]
-        for column, seen in enumerate(people):
-            if abs(seen.x - x) > FARTHEST_JUMP_M or abs(seen.y - y) > FARTHEST_JUMP_M:
+        reach_m = min(FARTHEST_JUMP_M, max(NEAR_M, sqrt(GATE * (spread + noisiest))))
+        for seen_x, seen_y, noise, column in by_x[bisect(xs, x - reach_m) : bisect(xs, x + reach_m)]:
+            if not -reach_m < seen_y - y < reach_m:
                 continue
-            variance, gap_m = spread + _variance(seen), hypot(seen.x - x, seen.y - y)
+            seen, variance, gap_m = people[column], spread + noise, hypot(seen_x - x, seen_y - y)
             distance = gap_m**2 / variance
-            if distance < GATE or gap_m < 0.3:
+            if distance < GATE or gap_m < NEAR_M:
                 height = min(6, ((seen.height_m - track.height_m) / 0.15) ** 2)
                 doubts = 3 * (seen.strength < 1) + 3 * (not track.confirmed)
                 costs[row, column] = min(distance, GATE) + 2 * log(variance / 0.002) + height + doubts

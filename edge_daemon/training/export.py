@@ -3,6 +3,7 @@
 import logging
 import tempfile
 import warnings
+from base64 import b64encode
 from collections.abc import Iterable
 from io import BytesIO
 from pathlib import Path
@@ -14,36 +15,54 @@ from onnxruntime import quantization
 
 from edge_daemon.files import replacing
 from edge_daemon.frames import Floats
+from edge_daemon.inference.close_ups import CLOSE_UP_KEY, INPUT_SHAPE
 from edge_daemon.inference.description import METADATA_KEY, Description
-from edge_daemon.inference.preprocess import CHANNELS
 
 OPSET = 13
 IR_VERSION = 7
 INPUT = "depth"
 
 
-def to_onnx(network: torch.nn.Module, description: Description) -> onnx.ModelProto:
-    inputs = torch.zeros(1, CHANNELS[description.preprocessing], *description.input_size[::-1])
+def _traced(network: torch.nn.Module, shape: tuple[int, ...], outputs: list[str], any_batch: bool) -> onnx.ModelProto:
     network = network.eval().to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DeprecationWarning)  # the newer exporter starts at opset 18
+        warnings.filterwarnings("ignore", "Converting a tensor to a Python integer")  # sizes are meant to be fixed
         torch.onnx.export(
             network,
-            (inputs,),
+            (torch.zeros(1, *shape),),
             buffer := BytesIO(),  # type: ignore[arg-type]
             input_names=[INPUT],
-            output_names=description.outputs,
+            output_names=outputs,
+            dynamic_axes={name: {0: "batch"} for name in (INPUT, *outputs) if any_batch},
             opset_version=OPSET,
             dynamo=False,
         )
     model = onnx.load_from_string(buffer.getvalue())
     model.ir_version = IR_VERSION
-    return described(model, description)
+    return model
+
+
+def to_onnx(network: torch.nn.Module, description: Description) -> onnx.ModelProto:
+    return described(_traced(network, description.input_shape, description.outputs, any_batch=False), description)
+
+
+def close_up_to_onnx(network: torch.nn.Module) -> onnx.ModelProto:
+    return _traced(network, INPUT_SHAPE, ["scores", "boxes"], any_batch=True)
+
+
+def _with_metadata(model: onnx.ModelProto, key: str, text: str) -> onnx.ModelProto:
+    onnx.helper.set_model_props(model, {entry.key: entry.value for entry in model.metadata_props} | {key: text})
+    return model
 
 
 def described(model: onnx.ModelProto, description: Description) -> onnx.ModelProto:
-    onnx.helper.set_model_props(model, {METADATA_KEY: description.model_dump_json()})
-    return model
+    return _with_metadata(model, METADATA_KEY, description.model_dump_json())
+
+
+def carrying(model: onnx.ModelProto, close_up: onnx.ModelProto) -> onnx.ModelProto:
+    """One file holds both networks, so that copying a model cannot leave half of it behind."""
+    return _with_metadata(model, CLOSE_UP_KEY, b64encode(close_up.SerializeToString()).decode())
 
 
 def halved(model: onnx.ModelProto) -> onnx.ModelProto:
@@ -71,8 +90,9 @@ class _Calibration(quantization.CalibrationDataReader):  # type: ignore[misc]
 
 
 def quantised(model: onnx.ModelProto, calibration: Iterable[Floats]) -> onnx.ModelProto:
-    """Weights have 7 bits, so that sums cannot saturate on x86 CPUs without VNNI. The output layers stay float."""
-    feeding_outputs = {node.input[0] for node in model.graph.node if node.op_type == "DepthToSpace"}
+    """Weights have 7 bits, so that sums cannot saturate on x86 CPUs without VNNI. The outputs keep full precision."""
+    nodes = list(model.graph.node)
+    output_layers = nodes[max(n for n, node in enumerate(nodes) if node.op_type == "Relu") + 1 :]
     logging.disable(logging.WARNING)  # it advises steps that change nothing here
     with tempfile.TemporaryDirectory() as folder:
         source, target = Path(folder, "float.onnx"), Path(folder, "int8.onnx")
@@ -82,12 +102,13 @@ def quantised(model: onnx.ModelProto, calibration: Iterable[Floats]) -> onnx.Mod
             target,
             _Calibration(calibration),
             quant_format=quantization.QuantFormat.QOperator,
-            op_types_to_quantize=["Conv", "Add", "Relu", "Resize"],
-            nodes_to_exclude=[node.name for node in model.graph.node if node.output[0] in feeding_outputs],
+            op_types_to_quantize=["Conv", "Add", "Relu", "Resize", "Reshape", "Transpose"],
+            nodes_to_exclude=[node.name for node in output_layers],
             per_channel=True,
             reduce_range=True,
             activation_type=quantization.QuantType.QUInt8,
             extra_options={"CalibMovingAverage": True},
         )
+        quantization.quantize_dynamic(target, target, ["MatMul"], per_channel=True, reduce_range=True)
         logging.disable(logging.NOTSET)
         return onnx.load(target)

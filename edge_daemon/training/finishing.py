@@ -1,23 +1,32 @@
 """From a trained network to model files: export, choose thresholds, and quantise or halve."""
 
 import tempfile
-from collections.abc import Callable, Iterable
-from contextlib import closing
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, contextmanager
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
+import onnx
 from torch import nn
 from tqdm import tqdm
 
 from edge_daemon.classes import CLASSES, ClassName
 from edge_daemon.config.settings import Settings
 from edge_daemon.frames import DepthFrame
+from edge_daemon.inference.description import Description
 from edge_daemon.inference.detector import Detector
 from edge_daemon.inference.models import INT8_SUFFIX
 from edge_daemon.training import export
+from edge_daemon.training.close_ups import CloseUpSource, varied
 from edge_daemon.training.evaluation import Scores, Tally, evaluate
 from edge_daemon.training.labels import Example
+from edge_daemon.training.networks import compact
+from edge_daemon.training.networks.close_up import LESSON
+from edge_daemon.training.networks.compact import Compact
 from edge_daemon.training.networks.family import Family
+from edge_daemon.training.networks.streamlined import Streamlined
+from edge_daemon.training.simulated import detailed_example
 
 CALIBRATION_FRAMES = 100
 RECALL_WEIGHT = 0.5  # the beta of an F-score: a phantom costs more than a miss, which the tracker bridges
@@ -49,23 +58,53 @@ def _best_level(detector: Detector, examples: Iterable[Example]) -> dict[ClassNa
         frame = DepthFrame(example.depth_mm, example.intrinsics, 0)
         outputs = detector.runtime.run(detector.preprocess(frame))
         for level, tallied in scores.items():
-            tallied.add_people(detector.decode(frame, outputs, level / LIKELIHOOD_LEVELS[0]), example.labels)
+            tallied.add_people(
+                detector.decode(frame, outputs, np.full(len(CLASSES), level, np.float32)), example.labels
+            )
     return {"person": max(scores, key=lambda level: scores[level].heads.summary(0)["f1"])}
 
 
-def finish(network: nn.Module, family: Family, validation: Callable[[], Iterable[Example]], path: Path) -> None:
+@contextmanager
+def running(model: onnx.ModelProto) -> Iterator[Detector]:
+    with tempfile.TemporaryDirectory() as folder:
+        export.save(model, draft := Path(folder, "draft.onnx"))
+        with closing(Detector(Settings(engine=str(draft), runtime="cpu", precision="fp32"))) as detector:
+            yield detector
+
+
+def _int8_twin(
+    network: Compact, close_up: nn.Module | None, description: Description, examples: list[Example], detector: Detector
+) -> onnx.ModelProto:
+    twin = export.quantised(export.to_onnx(Streamlined(network), description), map(compact.FAMILY.inputs, examples))
+    if not close_up:
+        return twin
+    rng = np.random.default_rng(0)
+    source = CloseUpSource(detailed_example, detector)
+    calibration = (LESSON.inputs(varied(rng, source(rng))) for _ in examples)
+    return export.carrying(twin, export.quantised(export.close_up_to_onnx(close_up), calibration))
+
+
+def finish(
+    network: nn.Module,
+    family: Family,
+    validation: Callable[[], Iterable[Example]],
+    path: Path,
+    close_up: nn.Module | None = None,
+) -> None:
     """Write `path`, with the thresholds that suit `validation`."""
     description, by_regions = family.description, family.description.decoder == "likelihood"
     lowest = {"thresholds": {"person": LIKELIHOOD_LEVELS[0]} if by_regions else {}}
     model = export.to_onnx(network, description.model_copy(update=lowest))
+    if close_up:
+        model = export.carrying(model, export.close_up_to_onnx(close_up))
     # compact is small, and fast enough on a CPU to gain from INT8.
-    is_compact = description.decoder == "heatmap"
-    with tempfile.TemporaryDirectory() as folder:
-        export.save(model if is_compact else export.halved(model), draft := Path(folder, path.name))
-        with closing(Detector(Settings(engine=str(draft), runtime="cpu", precision="fp32"))) as detector:
-            examples = tqdm(validation(), "choosing thresholds", unit=" frames")
-            thresholds = _best_level(detector, examples) if by_regions else _thresholds(evaluate(detector, examples))
-    export.save(export.described(model, description.model_copy(update={"thresholds": thresholds})), path)
-    if is_compact:
-        calibration = map(family.inputs, islice(validation(), CALIBRATION_FRAMES))
-        export.save(export.quantised(model, calibration), path.with_suffix(INT8_SUFFIX))
+    with running(model if isinstance(network, Compact) else export.halved(model)) as detector:
+        examples = tqdm(validation(), "choosing thresholds", unit=" frames")
+        thresholds = _best_level(detector, examples) if by_regions else _thresholds(evaluate(detector, examples))
+        description = description.model_copy(update={"thresholds": thresholds})
+        export.save(export.described(model, description), path)
+        if isinstance(network, Compact):
+            calibration = list(islice(validation(), CALIBRATION_FRAMES))
+            export.save(
+                _int8_twin(network, close_up, description, calibration, detector), path.with_suffix(INT8_SUFFIX)
+            )

@@ -1,5 +1,6 @@
 """The training loop: resumable, on CUDA when present, and across processes under torchrun."""
 
+import atexit
 import os
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -15,10 +16,10 @@ from tqdm import tqdm
 
 from edge_daemon.files import replacing
 from edge_daemon.training.labels import Example
-from edge_daemon.training.networks.family import Family
+from edge_daemon.training.networks.family import Lesson
 from edge_daemon.training.plots import plot_losses
 from edge_daemon.training.simulator.geometry import Rng
-from edge_daemon.training.stream import Batches
+from edge_daemon.training.stream import Batches, augmented
 
 STEPS_PER_CHECKPOINT = 50
 STEPS_PER_PLOT = 500
@@ -32,12 +33,13 @@ class Stage:
     """One run of an optimiser over one source of examples."""
 
     name: str
-    family: Family
+    family: Lesson
     draw: Callable[[Rng], Example]
     optimisers: Callable[[nn.Module], list[torch.optim.Optimizer]]
     steps: int
     batch_size: int
     uses: int = 1  # of each drawn example
+    vary: Callable[[Rng, Example], Example] = augmented
 
 
 def is_leader() -> bool:
@@ -52,7 +54,9 @@ def _join_processes() -> tuple[torch.device, int, int]:
         torch.cuda.set_device(device)
     if not distributed.is_torchelastic_launched():
         return device, 0, 1
-    distributed.init_process_group("nccl" if cuda else "gloo")
+    if not distributed.is_initialized():
+        distributed.init_process_group("nccl" if cuda else "gloo")
+        atexit.register(distributed.destroy_process_group)
     return device, distributed.get_rank(), distributed.get_world_size()
 
 
@@ -72,8 +76,6 @@ def train(network: nn.Module, stages: Sequence[Stage], folder: Path, seed: int, 
     place = _join_processes()
     for number, stage in enumerate(stages):
         _run(network, stage, folder / f"{stage.name}.pt", seed + number, workers, *place)
-    if distributed.is_initialized():
-        distributed.destroy_process_group()
 
 
 def _run(
@@ -101,8 +103,9 @@ def _run(
         average.n_averaged.fill_(1)
 
     model = nn.parallel.DistributedDataParallel(network, broadcast_buffers=False) if processes > 1 else network
+    batch_size = max(1, stage.batch_size // processes)
     batches = Batches(
-        stage.draw, stage.family.encode, max(1, stage.batch_size // processes), stage.uses, (seed, first, rank)
+        stage.draw, stage.vary, stage.family.encode, batch_size, stage.uses, stage.steps, (seed, first, rank)
     )
     loader = DataLoader(batches, batch_size=None, num_workers=workers, pin_memory=device.type == "cuda")
     in_bfloat16 = _has_bfloat16(device)

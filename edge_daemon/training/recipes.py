@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from math import ceil
 from pathlib import Path
 
 import numpy as np
@@ -11,12 +12,12 @@ from torch import Tensor, nn
 from torch.optim import SGD, Adam, AdamW, Optimizer
 
 from edge_daemon.frames import KINECT2_SIZE
-from edge_daemon.training import pruning, selection
+from edge_daemon.training import close_ups, pruning, selection
 from edge_daemon.training.augmentation import patch
 from edge_daemon.training.labels import Example
 from edge_daemon.training.loop import Stage
 from edge_daemon.training.muon import Muon
-from edge_daemon.training.networks import compact, imagenet, odds, pd3net
+from edge_daemon.training.networks import close_up, compact, imagenet, odds, pd3net
 from edge_daemon.training.networks.family import Family
 from edge_daemon.training.simulated import collage_example, training_example
 from edge_daemon.training.simulator.geometry import Rng, chance
@@ -26,6 +27,8 @@ Draw = Callable[[Rng], Example]
 MUON_RATE, MUON_DECAY = 7e-3, 0.04
 COLLAGE_SHARE = 0.3
 CLOSING_SHARE, CLOSING_RATE = 1 / 16, 1.2e-3
+CLOSE_UP_RATE, CLOSE_UPS_PER_FRAME = 5e-3, 8
+CLOSE_UP_STEPS, ADAPTING_CLOSE_UP_STEPS = 5 / 8, 1 / 4  # for each step of the first network
 EASY_SHARE = 0.12  # of the curriculum's steps
 PRUNING_SAMPLES = 12
 FROZEN_ODDS_LAYERS = 4
@@ -35,6 +38,8 @@ SCENES: dict[str, Draw] = {  # by decoder
     "ssd": partial(training_example, size=KINECT2_SIZE, ceiling_share=1),
     "likelihood": partial(training_example, size=pd3net.INPUT_SIZE, ceiling_share=0.2),
 }
+# Close-ups see more detail than the first network takes in, so thresholds are chosen on larger frames.
+VALIDATION_SCENES: dict[str, Draw] = SCENES | {"heatmap": partial(training_example, size=(384, 288))}
 
 
 @dataclass(frozen=True)
@@ -79,6 +84,13 @@ def compact_stages(draw: Draw, budget: Budget) -> list[Stage]:
         Stage("closing", compact.FAMILY, draw, gently, closing, budget.batch_size, uses=4),
     ]
     return [stage for stage in stages if stage.steps]
+
+
+def close_up_stages(draw: Draw, budget: Budget, adapting: bool = False) -> list[Stage]:
+    optimisers = partial(adam, rate=1e-4) if adapting else partial(_muon, rate=CLOSE_UP_RATE)
+    steps = ceil(budget.steps * (ADAPTING_CLOSE_UP_STEPS if adapting else CLOSE_UP_STEPS))
+    batch_size, uses = CLOSE_UPS_PER_FRAME * budget.batch_size, 4 if adapting else 16
+    return [Stage("close-ups", close_up.LESSON, draw, optimisers, steps, batch_size, uses, close_ups.varied)]
 
 
 def pd3net_stages(draw: Draw, budget: Budget) -> list[Stage]:

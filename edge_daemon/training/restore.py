@@ -5,22 +5,41 @@ import torch
 from torch import Tensor, nn
 
 from edge_daemon.errors import UserError
+from edge_daemon.inference.close_ups import INPUT_SHAPE, carried_graph
 from edge_daemon.inference.models import find_model
-from edge_daemon.inference.preprocess import CHANNELS
 from edge_daemon.training.networks import compact, odds, pd3net
+from edge_daemon.training.networks.close_up import CloseUp
 from edge_daemon.training.networks.family import Family
 
 
-def _in_running_order(network: nn.Module, family: Family) -> list[nn.Conv2d]:
+def _in_running_order(network: nn.Module, shape: tuple[int, ...]) -> list[nn.Conv2d]:
     order: list[nn.Conv2d] = []
     layers = [layer for layer in network.modules() if isinstance(layer, nn.Conv2d)]
     hooks = [layer.register_forward_pre_hook(lambda layer, _: order.append(layer)) for layer in layers]
-    description = family.description
     with torch.no_grad():
-        network.eval()(torch.zeros(1, CHANNELS[description.preprocessing], *description.input_size[::-1]))
+        network.eval()(torch.zeros(1, *shape))
     for hook in hooks:
         hook.remove()
     return order
+
+
+def _weights(graph: onnx.GraphProto) -> tuple[dict[str, Tensor], list[list[Tensor]]]:
+    """Every tensor by name, and those of each convolution."""
+    weights = {entry.name: torch.tensor(onnx.numpy_helper.to_array(entry)).float() for entry in graph.initializer}
+    for node in graph.node:
+        if node.op_type in ("Cast", "Identity") and node.input[0] in weights:
+            weights[node.output[0]] = weights[node.input[0]]
+    return weights, [[weights[name] for name in node.input[1:]] for node in graph.node if node.op_type == "Conv"]
+
+
+def _fill(network: nn.Module, shape: tuple[int, ...], convolutions: list[list[Tensor]]) -> None:
+    """Exporting folded each batch normalisation into its convolution, so the network comes back without them."""
+    for layer, (weight, *bias) in zip(_in_running_order(network, shape), convolutions, strict=True):
+        layer.weight.data.copy_(weight.view_as(layer.weight))
+        layer.bias = nn.Parameter(bias[0].clone()) if bias else None
+    for name, module in list(network.named_modules()):
+        if isinstance(module, nn.BatchNorm2d):
+            network.set_submodule(name, nn.Identity())
 
 
 def _empty(decoder: str, filters: list[int], weights: dict[str, Tensor]) -> tuple[nn.Module, Family]:
@@ -34,28 +53,25 @@ def _empty(decoder: str, filters: list[int], weights: dict[str, Tensor]) -> tupl
 
 
 def restored(engine: str) -> tuple[nn.Module, Family]:
-    """Exporting folded each batch normalisation into its convolution, so the network comes back without them."""
     model = find_model(engine)
     if not model.onnx:
         raise UserError(f"{engine} cannot be trained. Give the .onnx file that it was built from")
-    graph = onnx.load(model.onnx).graph
-    weights = {entry.name: torch.tensor(onnx.numpy_helper.to_array(entry)).float() for entry in graph.initializer}
     try:
-        for node in graph.node:
-            if node.op_type in ("Cast", "Identity") and node.input[0] in weights:
-                weights[node.output[0]] = weights[node.input[0]]
-        stored = [[weights[name] for name in node.input[1:]] for node in graph.node if node.op_type == "Conv"]
-        network, family = _empty(model.description.decoder, [len(weight) for weight, *_ in stored], weights)
-        for layer, (weight, *bias) in zip(_in_running_order(network, family), stored, strict=True):
-            layer.weight.data.copy_(weight.view_as(layer.weight))
-            layer.bias = nn.Parameter(bias[0].clone()) if bias else None
+        weights, convolutions = _weights(onnx.load(model.onnx).graph)
+        network, family = _empty(model.description.decoder, [len(weight) for weight, *_ in convolutions], weights)
+        _fill(network, family.description.input_shape, convolutions)
         if model.description.model_copy(update={"thresholds": {}, "outputs": family.description.outputs}) != (
             family.description
         ):
             raise ValueError
     except (LookupError, ValueError, RuntimeError):
         raise UserError(f"{engine} cannot be trained: it is not a float model from `edge-daemon train`") from None
-    for name, layer in list(network.named_modules()):
-        if isinstance(layer, nn.BatchNorm2d):
-            network.set_submodule(name, nn.Identity())
     return network, family
+
+
+def restored_close_up(engine: str) -> CloseUp | None:
+    path = find_model(engine).onnx
+    if not path or not (graph := carried_graph(path)):
+        return None
+    _fill(network := CloseUp(), INPUT_SHAPE, _weights(onnx.load_from_string(graph).graph)[1])
+    return network

@@ -1,8 +1,9 @@
 """A training run from start to finish: what it starts from, what it learns from, and the files it leaves."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,14 +12,17 @@ import torch
 from torch import nn
 
 from edge_daemon.errors import UserError
-from edge_daemon.training import loop, recipes
+from edge_daemon.training import export, loop, recipes
+from edge_daemon.training.close_ups import CloseUpSource
 from edge_daemon.training.datasets.entries import Entry
-from edge_daemon.training.finishing import finish
+from edge_daemon.training.finishing import finish, running
 from edge_daemon.training.labels import Example
 from edge_daemon.training.networks import compact, odds, pd3net
+from edge_daemon.training.networks.close_up import CloseUp
 from edge_daemon.training.networks.family import Family
 from edge_daemon.training.recipes import Budget, Draw
-from edge_daemon.training.restore import restored
+from edge_daemon.training.restore import restored, restored_close_up
+from edge_daemon.training.simulated import detailed_example
 from edge_daemon.training.sites import Mixture, prepared
 
 MAX_SITE_VALIDATION_FRAMES = 1000
@@ -34,16 +38,18 @@ class Run:
     seed: int
     workers: int
 
+    def _mixed(self, scenes: Draw, load: Callable[[Entry], Example]) -> Draw:
+        return Mixture(self.entries, load, scenes, self.simulated_share) if self.entries else scenes
+
     def _draw(self, family: Family) -> Draw:
-        scenes = recipes.SCENES[family.description.decoder]
-        return Mixture(self.entries, family, scenes, self.simulated_share) if self.entries else scenes
+        return self._mixed(recipes.SCENES[family.description.decoder], partial(prepared, family=family))
 
     def _validation(self, family: Family) -> Iterator[Example]:
         rng = np.random.default_rng((self.seed, 0, 0, 0, 1))
         for number in rng.permutation(len(self.entries))[:MAX_SITE_VALIDATION_FRAMES]:
-            yield prepared(self.entries[number], family)
+            yield prepared(self.entries[number], family, shrunk=family is not compact.FAMILY)
         for _ in range(self.validation_frames):
-            yield recipes.SCENES[family.description.decoder](rng)
+            yield recipes.VALIDATION_SCENES[family.description.decoder](rng)
 
     def _start(self, **recipe: Any) -> None:
         """Refuses a folder whose checkpoints come from another recipe, since they would be taken up as they are."""
@@ -57,17 +63,26 @@ class Run:
         if loop.is_leader():
             path.write_text(text)
 
-    def _finish(self, network: nn.Module, family: Family, stages: list[loop.Stage], name: str) -> Path:
+    def _finish(
+        self, network: nn.Module, family: Family, stages: list[loop.Stage], name: str, close_up: CloseUp | None = None
+    ) -> Path:
         loop.train(network, stages, self.folder, self.seed, self.workers)
+        if close_up:
+            with running(export.to_onnx(network, family.description)) as detector:
+                draw = CloseUpSource(self._mixed(detailed_example, Entry.load), detector)
+                stages = recipes.close_up_stages(
+                    draw, self.budget, adapting=any(stage.name == "adapting" for stage in stages)
+                )
+                loop.train(close_up, stages, self.folder, self.seed, self.workers)
         path = self.folder / f"{name}.onnx"
         if loop.is_leader():
-            finish(network, family, lambda: self._validation(family), path)
+            finish(network, family, lambda: self._validation(family), path, close_up)
         return path
 
     def compact(self) -> Path:
         self._start(model="compact")
         stages = recipes.compact_stages(self._draw(compact.FAMILY), self.budget)
-        return self._finish(compact.Compact(), compact.FAMILY, stages, "compact")
+        return self._finish(compact.Compact(), compact.FAMILY, stages, "compact", CloseUp())
 
     def pd3net(self, width: float) -> Path:
         self._start(model="pd3net", width=width)
@@ -95,4 +110,4 @@ class Run:
         network, family = restored(engine)
         self._start(adapted=engine)
         stages = recipes.adapting_stages(family, self._draw(family), self.budget)
-        return self._finish(network, family, stages, Path(engine).stem.lower())
+        return self._finish(network, family, stages, Path(engine).stem.lower(), restored_close_up(engine))

@@ -49,6 +49,15 @@ def collage_example(rng: Rng, size: tuple[int, int]) -> Example:
     return collage(rng, [still(rng, camera, people=6) for _ in range(4)])
 
 
+def detailed_example(rng: Rng, crowded_share: float = 0.6) -> Example:
+    """A still with the detail that close-ups can use. Crowds give more objects for the time that drawing takes."""
+    sensors: dict[Sensor, float] = {"kinect2": 2, "d435": 1, "structured-light": 0.5}
+    camera = Camera.sample(rng, pick(rng, sensors), "ceiling" if chance(rng, 0.68) else "wall")
+    rows = rng.uniform(200, 360 if camera.overhead else 424)
+    size = round(rows * camera.size[0] / camera.size[1]), round(rows)
+    return still(rng, camera.resized(size), people=6 if chance(rng, crowded_share) else None)
+
+
 def unseen_examples(
     count: int, seed: int, mount: Mount, sensor: Sensor, held_out: bool = True, people: int | None = None
 ) -> Iterator[Example]:

@@ -42,17 +42,22 @@ def _with_head(label: Label, example: Example, floor: Floor | None) -> Label:
     return replace(label, head=head, head_radius_px=HEAD_RADIUS_M * lens.fx / float(np.median(points[crown, 2])))
 
 
-def prepared(entry: Entry, family: Family) -> Example:
-    """With the kind of label that `family` learns from, and at its size."""
+def prepared(entry: Entry, family: Family, shrunk: bool = True) -> Example:
+    """With the kind of label that `family` learns from, and `shrunk` to its size."""
     example = entry.load()
     if family.description.decoder == "ssd":
         if not all(label.boxed for label in example.labels):
             raise UserError(f"{entry.picture} has heads without boxes, and ODDS learns from boxes")
         return example
-    (height, width), size = example.depth_mm.shape, family.description.input_size
-    x, y = size[0] / width, size[1] / height
-    labels = [label.mapped(x, y, (x - 1) / 2, (y - 1) / 2) for label in example.labels]
-    example = Example(shrink(example.depth_mm, *size), example.intrinsics.resized(x, y), labels)
+    if shrunk:
+        (height, width), size = example.depth_mm.shape, family.description.input_size
+        x, y = size[0] / width, size[1] / height
+        example = Example(
+            shrink(example.depth_mm, *size),
+            example.intrinsics.resized(x, y),
+            [label.mapped(x, y, (x - 1) / 2, (y - 1) / 2) for label in example.labels],
+        )
+    labels = example.labels
     if not (headless := [label for label in labels if label.label == "person" and not label.head]):
         return example
     floor = find_floor(sample_points(DepthFrame(example.depth_mm, example.intrinsics, 0)), np.zeros((0, 3), "f"))
@@ -64,11 +69,11 @@ class Mixture:
     """Simulated frames among the site's keep the model from forgetting what the site's recording does not show."""
 
     entries: list[Entry]
-    family: Family
+    load: Callable[[Entry], Example]
     simulated: Callable[[Rng], Example]
     simulated_share: float
 
     def __call__(self, rng: Rng) -> Example:
         if chance(rng, self.simulated_share):
             return self.simulated(rng)
-        return prepared(self.entries[rng.integers(len(self.entries))], self.family)
+        return self.load(self.entries[rng.integers(len(self.entries))])

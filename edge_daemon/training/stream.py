@@ -14,11 +14,11 @@ from edge_daemon.frames import Floats
 from edge_daemon.training.labels import Example
 from edge_daemon.training.simulator.geometry import Rng, chance
 
-POOL_SIZE = 3000
+POOL_BATCHES = 100
 FIRST_BATCHES = 8
 
 
-def _augmented(rng: Rng, example: Example) -> Example:
+def augmented(rng: Rng, example: Example) -> Example:
     example = example.flipped(chance(rng, 0.5), example.overhead and chance(rng, 0.5))
     # A recording without camera.json has a guessed focal length.
     lens, misjudged = example.intrinsics, rng.lognormal(0, 0.07)
@@ -31,21 +31,25 @@ class Batches(IterableDataset[list[Tensor]]):
     """A small network learns from a frame faster than it is drawn, so each has several `uses` from a rolling pool."""
 
     draw: Callable[[Rng], Example]
+    vary: Callable[[Rng, Example], Example]
     encode: Callable[[Example], tuple[Floats, ...]]
     batch_size: int
     uses: int
+    steps: int  # how many batches will be taken, so that a short run fills only a small pool
     seed: tuple[int, ...]
 
     def __iter__(self) -> Iterator[list[Tensor]]:
         worker = get_worker_info()
         rng = np.random.default_rng((*self.seed, worker.id if worker else 0))
-        pool = deque((self.draw(rng) for _ in range(FIRST_BATCHES * (self.uses - 1) * self.batch_size)), POOL_SIZE)
+        first_batches = min(FIRST_BATCHES * (self.uses - 1), ceil(self.steps / self.uses))
+        first = (self.draw(rng) for _ in range(first_batches * self.batch_size))
+        pool = deque(first, POOL_BATCHES * self.batch_size)
         while True:
             # The same work for every batch, so that processes under torchrun do not wait for each other.
             chosen = [self.draw(rng) for _ in range(ceil(self.batch_size / self.uses))]
             pool.extend(chosen * (self.uses > 1))
             chosen += [pool[rng.integers(len(pool))] for _ in range(self.batch_size - len(chosen))]
-            rows = [self.encode(_augmented(rng, example)) for example in chosen]
+            rows = [self.encode(self.vary(rng, example)) for example in chosen]
             inputs, *targets = zip(*rows, strict=True)
             # Channels last, as convolutions want them. OpenCV interleaves them ten times faster than torch.
             pixels = np.stack([np.atleast_3d(cv2.merge(list(planes))) for planes in inputs])

@@ -12,6 +12,7 @@ from edge_daemon.frames import Floats
 from edge_daemon.inference.description import Description
 from edge_daemon.training.labels import Example, Label
 from edge_daemon.training.networks.family import Family
+from edge_daemon.training.networks.layers import Residual, layer
 
 INPUT_SIZE = (256, 192)
 STRIDE = 4
@@ -21,41 +22,30 @@ OBJECT_BOX_WEIGHT = 4  # objects are small or thin, so a pixel's error spoils th
 MASKS = 2  # of people and of objects; learning them speeds up training, and they are not exported
 
 
-def _layer(inputs: int, outputs: int, kernel: int = 3, stride: int = 1, relu: bool = True) -> nn.Sequential:
-    convolution = nn.Conv2d(inputs, outputs, kernel, stride, padding=(kernel - stride + 1) // 2, bias=False)
-    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), *[nn.ReLU(inplace=True)] * relu)
-
-
-class _Residual(nn.Module):
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.branch = nn.Sequential(_layer(width, width), _layer(width, width, relu=False))
-
-    def forward(self, x: Tensor) -> Tensor:
-        return functional.relu(x + self.branch(x))
-
-
 class Compact(nn.Module):
     """Works at strides 8 to 32, where arithmetic is cheap, and unfolds each stride-8 cell into four outputs."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.down8 = nn.Sequential(_layer(5, 32, 4, 4), _layer(32, 48, stride=2), _Residual(48))
-        self.down16 = nn.Sequential(_layer(48, 80, stride=2), _Residual(80))
-        self.down32 = nn.Sequential(_layer(80, 128, stride=2), _Residual(128), _layer(128, 80, 1, relu=False))
-        self.up16 = nn.Sequential(_layer(80, 80), _layer(80, 48, 1, relu=False))
-        self.up8 = nn.Sequential(_layer(48, 64), _layer(64, 128, 1))
+        self.down8 = nn.Sequential(layer(5, 32, 4, 4), layer(32, 48, stride=2), Residual(48))
+        self.down16 = nn.Sequential(layer(48, 80, stride=2), Residual(80))
+        self.down32 = nn.Sequential(layer(80, 128, stride=2), Residual(128), layer(128, 80, 1, relu=False))
+        self.up16 = nn.Sequential(layer(80, 80), layer(80, 48, 1, relu=False))
+        self.up8 = nn.Sequential(layer(48, 64), layer(64, 128, 1))
         self.heat = nn.Conv2d(128, 4 * len(CLASSES), 1)
         self.geometry = nn.Conv2d(128, 4 * GEOMETRY_CHANNELS, 1)
         self.masks = nn.Conv2d(128, 4 * MASKS, 1)
         assert self.heat.bias is not None
         nn.init.constant_(self.heat.bias, -4)
 
-    def forward(self, x: Tensor) -> tuple[Tensor, ...]:
+    def features(self, x: Tensor) -> Tensor:
         at8 = self.down8(x)
         at16 = self.down16(at8)
         at16 = self.up16(at16 + functional.interpolate(self.down32(at16), scale_factor=2.0))
-        at8 = self.up8(at8 + functional.interpolate(at16, scale_factor=2.0))
+        return self.up8(at8 + functional.interpolate(at16, scale_factor=2.0))  # type: ignore[no-any-return]
+
+    def forward(self, x: Tensor) -> tuple[Tensor, ...]:
+        at8 = self.features(x)
         heat, geometry = functional.pixel_shuffle(self.heat(at8), 2), functional.pixel_shuffle(self.geometry(at8), 2)
         if self.training:
             return heat, geometry * GEOMETRY_UNIT_PX, functional.pixel_shuffle(self.masks(at8), 2)

@@ -2,26 +2,36 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 from torch import Tensor
 
 from edge_daemon.frames import Floats
 from edge_daemon.inference.description import Description
-from edge_daemon.inference.preprocess import CHANNELS, PREPROCESSORS
+from edge_daemon.inference.preprocess import PREPROCESSORS
 from edge_daemon.training.labels import Example
+
+Loss = Callable[[tuple[Tensor, ...], list[Tensor]], dict[str, Tensor]]
+
+
+class Lesson(Protocol):
+    def encode(self, example: Example) -> tuple[Floats, ...]:
+        """The network's input, followed by what `loss` wants."""
+
+    @property
+    def loss(self) -> Loss: ...
 
 
 @dataclass(frozen=True)
 class Family:
     description: Description
     targets: Callable[[Example], tuple[Floats, ...]]
-    loss: Callable[[tuple[Tensor, ...], list[Tensor]], dict[str, Tensor]]
+    loss: Loss
 
     def inputs(self, example: Example) -> Floats:
-        kind = self.description.preprocessing
-        inputs = np.empty((CHANNELS[kind], *self.description.input_size[::-1]), np.float32)
-        PREPROCESSORS[kind](example.depth_mm, example.intrinsics, inputs)
+        inputs = np.empty(self.description.input_shape, np.float32)
+        PREPROCESSORS[self.description.preprocessing](example.depth_mm, example.intrinsics, inputs)
         return inputs
 
     def encode(self, example: Example) -> tuple[Floats, ...]:

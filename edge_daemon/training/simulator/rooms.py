@@ -21,7 +21,7 @@ _FREE_STANDING = {
     furniture.stand: 1,
     furniture.post: 1.2,
     furniture.screen: 1,
-    furniture.trolley: 0.5,
+    furniture.trolley: 1.2,
     furniture.heap: 1.2,
 }
 _AGAINST_WALLS = {furniture.sofa: 3, furniture.cabinet: 3, furniture.shelves: 2, furniture.chair: 1.5}

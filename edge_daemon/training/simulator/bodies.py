@@ -25,6 +25,7 @@ def _bank() -> dict[str, Any]:
     bank["head"] = region == HEAD
     bank["legs"] = np.isin(region, (PELVIS, *HIPS, *KNEES, *ANKLES))
     bank["clothed"] = 1 - bank["weights"][:, [HEAD, *WRISTS]].sum(axis=1) - 0.5 * bank["weights"][:, NECK]
+    bank["hands"] = [np.flatnonzero(region == wrist) for wrist in WRISTS]
     head, legs = (bank[name][bank["faces"]].sum(axis=1) >= 2 for name in ("head", "legs"))
     bank["face_groups"] = tuple(bank["faces"][group] for group in (head, ~head & ~legs, legs))
     return bank
@@ -34,6 +35,15 @@ def _rotation_to_down(direction: Array) -> Array:
     x, y, z = direction / np.linalg.norm(direction)
     k = 1 / (1 - z)
     return np.array([[1 - k * x * x, -k * x * y, x], [-k * x * y, 1 - k * y * y, y], [-x, -y, -z]])
+
+
+def _close_hands(vertices: Array, joints: Array, size: float) -> None:
+    """Draws the fingers in to the knuckles. A fist looks far more like a cup than a flat hand does."""
+    for wrist, hand in zip(WRISTS, _bank()["hands"], strict=True):
+        offsets = vertices[hand] - joints[wrist]
+        reach_m = np.linalg.norm(offsets, axis=1, keepdims=True)
+        drawn_in = np.minimum(1, 0.2 + 0.075 * size / reach_m)
+        vertices[hand] = joints[wrist] + offsets * drawn_in + _bank()["normals"][hand] * 0.2 * reach_m * drawn_in
 
 
 @dataclass(frozen=True)
@@ -65,6 +75,9 @@ class Body:
         folds = np.sin(vertices @ rng.normal(0, 16, (3, 4)) + rng.uniform(0, 6.3, 4)).mean(axis=1)
         offsets = np.where(bank["legs"], rng.uniform(0.005, 0.025), padding_m) + folds * rng.uniform(0.005, 0.025)
         vertices = vertices + bank["normals"] * (offsets * bank["clothed"] * height_m / 1.75)[:, None]
+
+        if blend > 0.18:  # about half of all bodies
+            _close_hands(vertices, joints, height_m / 1.75)
 
         straightening = np.tile(np.eye(3), (len(JOINTS), 1, 1))
         for joint in (*SHOULDERS, *ELBOWS, *HIPS, *KNEES):

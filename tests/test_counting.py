@@ -5,7 +5,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.staging import LINE, Stage, staged
+from edge_daemon.config.site import Line
+from edge_daemon.scene.floor import Floor, View
+from edge_daemon.scene.lines import LineCounter
+from edge_daemon.scene.sightings import Sighting
+from edge_daemon.scene.tracks import Tracker
+from tests.staging import LENS, LINE, Stage, staged
 
 DESK = {"name": "desk", "polygon": [(0.55, 0.4), (0.7, 0.4), (0.7, 0.6), (0.55, 0.6)]}  # x from 0.43 to 1.7
 
@@ -100,6 +105,20 @@ def test_changes_of_identity_at_the_line_give_at_most_one_count():
 def test_turning_back_in_the_doorway_adds_nothing(mode, directions):
     """Field report 15."""
     assert Stage(lines=[LINE | {"mode": mode}]).walk(-2, 0.45, -2.6).show([], 2).directions == directions
+
+
+@pytest.mark.parametrize(("aside_m", "hidden_until_m", "entries"), [(0, 0.2, 2), (0, -1, 2), (0.9, 0.2, 1)])
+def test_someone_hidden_behind_another_until_past_the_line_is_counted_once(aside_m, hidden_until_m, entries):
+    """From a wall. Whoever appears beside the first walker was not hidden by them, and may have been inside."""
+    view, frame = View(Floor(2.5, 30, 0), LENS, (128, 128)), staged([], 0)[0]
+    spots = {"start": view.point(-1.5, 2.5), "end": view.point(1.5, 2.5), "inside": view.point(0, 2)}
+    tracker, counter, crossings = Tracker(), LineCounter(Line(name="door", **spots), view), []
+    for n, inside_m in enumerate(np.arange(-1.5, 1.9, 0.13)):
+        walkers = [(0, inside_m), *[(aside_m, inside_m - 0.7)] * int(inside_m - 0.7 > hidden_until_m)]
+        seen = [Sighting(0, n / 10, "person", 1.6, x, 2.5 - y, 1.7, 2, (64, 64), (), False) for x, y in walkers]
+        tracker.update(replace(frame, time_s=n / 10), seen, view)
+        crossings += filter(None, [counter.follow(track, n / 10) for track in tracker.tracks])
+    assert [crossing.inward for crossing in crossings] == [True] * entries
 
 
 def test_a_reset_is_published_and_leaves_the_totals():

@@ -22,7 +22,7 @@ BOX_MARGIN = 1.5
 UNKNOWN_DEPTH_M = 2.5
 SUSPICION = 0.12  # the first network's score that earns a close look
 MOST_LOOKS = 32  # in one frame
-SECOND_SAY = 0.6  # its weight beside the first network, in scores and in boxes
+SECOND_SAY = 0.6  # its weight in a score, beside the first network's
 
 
 class Window(NamedTuple):
@@ -58,7 +58,7 @@ class CloseUps:
     """The windows are too few and small to gain from a GPU, so this always runs on the CPU."""
 
     def __init__(self, path: Path, graph: bytes) -> None:
-        self.runtime = OnnxRuntime(path, graph=graph)
+        self.graph, self.runtime = graph, OnnxRuntime(path, graph=graph)
         self._inputs = np.empty((MOST_LOOKS, *INPUT_SHAPE), np.float32)
 
     def review(self, frame: DepthFrame, suspects: Detections, thresholds: Floats) -> Detections:
@@ -77,7 +77,7 @@ class CloseUps:
         centres, steps = np.array(framed, np.float32).reshape(-1, 2, 1, 2).swapaxes(0, 1)
         last_pixel = np.array(frame.depth_mm.shape[::-1], np.float32) - 1
         corners = (sides.reshape(-1, 2, 2) * steps + centres).clip(0, last_pixel)
-        boxes = SECOND_SAY * np.sort(corners, axis=1).reshape(-1, 4) + (1 - SECOND_SAY) * suspects.boxes
+        boxes = np.sort(corners, axis=1).reshape(-1, 4)
         rows = rows[unsuppressed(boxes[rows], scores[rows], np.zeros_like(rows))]
         boxes, heads = boxes[rows], suspects.heads[rows]
         return Detections(labels[rows], scores[rows], boxes, heads, locate(frame, boxes, heads))

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field, model_validator
+from pydantic import Base64Bytes, Field, model_validator
 
 from edge_daemon.classes import ClassName
 from edge_daemon.frames import MAX_SIDE_PX
@@ -22,6 +22,7 @@ class Description(Strict):
     decoder: AnyCase[Literal["heatmap", "ssd", "likelihood"]]
     outputs: list[str] = Field(default=[])  # in the decoder's order; only a lone .trt file needs them
     thresholds: dict[ClassName, Score] = Field(default={})  # 0.5 for a class that is left out
+    close_up: Base64Bytes = b""  # the second network, for a lone .trt file; an ONNX file holds its own
 
     @property
     def input_shape(self) -> tuple[int, int, int]:

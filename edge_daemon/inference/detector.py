@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -49,9 +50,9 @@ class Detector:
         self._inputs = np.empty((1, *description.input_shape), np.float32)
         sample = DepthFrame(cv2.imread(str(SAMPLE_FRAME), cv2.IMREAD_ANYDEPTH), KINECT2_INTRINSICS, 0)
         self.runtime = open_runtime(self.model, self.preprocess(sample).copy(), settings, pulse, on_build)
-        path = self.runtime.path if isinstance(self.runtime, OnnxRuntime) else self.model.onnx
-        graph = path and description.decoder == "heatmap" and carried_graph(path)
-        self.close_ups = CloseUps(path, graph) if path and graph else None
+        onnx = self.runtime.path if isinstance(self.runtime, OnnxRuntime) else self.model.onnx
+        graph = carried_graph(onnx) if onnx and description.decoder == "heatmap" else description.close_up
+        self.close_ups = CloseUps(onnx or Path(settings.engine), graph) if graph else None
         try:
             self.detect(sample)
         except (ValueError, IndexError) as error:

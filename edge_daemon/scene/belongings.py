@@ -11,9 +11,10 @@ LOWEST_CARRIED_M = 0.2
 AHEAD_M = {"backpack": -0.15, "umbrella": 0.1}  # from the head, along the way of walking
 USUALLY_AHEAD_M = 0.28
 WALKING_M_S = 0.4
-# The mean strength, over the frames of a track, at which a class counts as carried.
-NEEDED = {"gun": 0.8, "cup": 0.8, "phone": 0.7}
-USUALLY_NEEDED = 0.4
+# The mean squared strength, over the frames of a track, at which a class counts as carried.
+NEEDED = {"gun": 0.8, "box": 0.25, "cup": 0.3, "phone": 0.3}
+USUALLY_NEEDED = 0.14
+RIVALRY = 0.7  # one thing in the hands can pass for several classes, so each needs this share of the best one's votes
 MIN_LOOKS = 2
 
 
@@ -39,12 +40,15 @@ def vote(tracks: list[Track], objects: list[Sighting], time_s: float) -> dict[in
     for track, weight in weights.items():
         track.looks += weight
     for (track, label), strength in votes.items():
-        track.evidence[label] = track.evidence.get(label, 0) + strength * weights[track]
+        track.evidence[label] = track.evidence.get(label, 0) + strength**2 * weights[track]
     return carriers
 
 
 def carried(track: Track) -> list[str]:
     looks = max(track.looks, MIN_LOOKS)
+    in_hands = max((total for label, total in track.evidence.items() if label != "backpack"), default=0)
     return sorted(
-        label for label, total in track.evidence.items() if total / looks >= NEEDED.get(label, USUALLY_NEEDED)
+        label
+        for label, total in track.evidence.items()
+        if total / looks >= NEEDED.get(label, USUALLY_NEEDED) and (label == "backpack" or total >= RIVALRY * in_hands)
     )

@@ -10,7 +10,7 @@ from edge_daemon.scene.floor import Spot, View
 from edge_daemon.scene.tracks import Track
 
 MARGIN_M = 0.14  # a head sways and jitters within this
-COMMITTED_M = 0.65  # past this, turning back is a second crossing
+COMMITTED_M = 0.75  # past this, turning back is a second crossing
 SETTLED_M, SETTLED_S = 0.42, 2  # so is turning back after this long, this far in
 END_SLACK_M = 0.15
 HEAD_HEIGHT_M = 1.7
@@ -76,9 +76,7 @@ class LineCounter:
         """Take the position of a track that was seen in this frame."""
         dx, dy = track.x - self.ends[0][0], track.y - self.ends[0][1]
         across_m, along_m = dx * self.inward[0] + dy * self.inward[1], dx * self._along[0] + dy * self._along[1]
-        passage = self._passages.get(track.id) or self._passages.setdefault(
-            track.id, _Passage(across_m, along_m, time_s)
-        )
+        passage = self._passages.get(track.id) or self._begin(track, _Passage(across_m, along_m, time_s))
         if (across_m > 0) != (passage.across_m > 0):
             share = passage.across_m / (passage.across_m - across_m)
             at_m = passage.along_m + share * (along_m - passage.along_m)
@@ -92,6 +90,17 @@ class LineCounter:
             if self.line.mode == "immediate" or abs(across_m) > COMMITTED_M or settled or not passage.through:
                 return self._commit(track, passage)
         return None
+
+    def _begin(self, track: Track, passage: _Passage) -> _Passage:
+        """Someone who appears from behind the last person to cross, just after they did, has come the same way."""
+        last_id, last = max(self._passages.items(), key=lambda pair: pair[1].crossed_s, default=(0, passage))
+        if track.came_behind == last_id and last.through and passage.time_s - last.crossed_s < SETTLED_S:
+            origin = -1 if last.across_m > 0 else 1
+            if origin * passage.across_m <= MARGIN_M:
+                passage.home = passage.side = origin
+                passage.through, passage.crossed_s = True, passage.time_s
+        self._passages[track.id] = passage
+        return passage
 
     def forget(self, track: Track) -> Crossing | None:
         """A track that ends on the far side has crossed."""

@@ -25,6 +25,9 @@ WALKED_M = 0.4
 LONE_WALK_M = 1.5
 UNMOVED_DOUBT_S = 10
 HIDDEN_S = 4
+QUEUE_M = 1.2
+SHOULDERS_M = 0.45  # how far to the side of someone's head another can hide
+SLANTED_DEG = 55  # below this tilt, people hide each other
 CONVINCING = 1.03  # the mean strength of a track. Trolleys and bags flicker below it
 CERTAIN = 1.35  # in thresholds
 CHILD_HEAD_M = 1.35
@@ -54,6 +57,7 @@ class Track:
     strong_hits: int = 1
     strength: float = 0  # the mean over about the last second
     hidden_s: float = 0  # when it was last taken to be behind someone
+    came_behind: int | None = None  # the track that hid this person until they were first seen
     confirmed: bool = False
     walked: bool = False
     accompanied: bool = False  # it has been near a convincing track, so it may be that person's trolley or bag
@@ -99,11 +103,13 @@ class Track:
             alone = away_m > LONE_WALK_M and self.hits >= 6 and self.strong_hits >= 1 and not self.accompanied
             self.confirmed = moving or standing or alone
 
+    def is_behind(self, other: "Track") -> bool:
+        """As a camera on a wall sees them."""
+        return hypot(self.x, self.y) > hypot(other.x, other.y) and hypot(self.x - other.x, self.y - other.y) < QUEUE_M
+
     def follows(self, leader: "Track") -> bool:
-        """Whether this person, unseen, may be walking behind the other, as a camera on a wall sees them."""
-        beyond_m = hypot(self.x, self.y) - hypot(leader.x, leader.y)
-        together = self.vx * leader.vx + self.vy * leader.vy > 0.2
-        return together and beyond_m > 0 and hypot(self.x - leader.x, self.y - leader.y) < 1.2
+        """Whether this person, unseen, may be walking behind the other."""
+        return self.vx * leader.vx + self.vy * leader.vy > 0.2 and self.is_behind(leader)
 
     def stands_unchanged(self, frame: DepthFrame) -> bool:
         """Someone who walked in is still there while their head's surface is, whatever the network says."""
@@ -159,7 +165,7 @@ class Tracker:
             elif hypot(track.vx, track.vy) < 0.5 and track.stands_unchanged(frame):
                 track.x, track.y, track.vx, track.vy = track.last.x, track.last.y, 0, 0
                 track.seen_s, track.variances = time_s, (_variance(track.last), 0, 0.5)
-            elif view.floor.tilt_deg < 55 and track.strong_hits >= 2 and time_s - track.seen_s < HIDDEN_S:
+            elif view.floor.tilt_deg < SLANTED_DEG and track.strong_hits >= 2 and time_s - track.seen_s < HIDDEN_S:
                 self._keep_behind_leader(track, pairs)
             if self._has_ended(track, time_s, view):
                 ended.append(track)
@@ -169,8 +175,17 @@ class Tracker:
                 spot, variances = (seen.x, seen.y), (_variance(seen), 0, FIRST_SPEED_VARIANCE)
                 track = Track(next(self._ids), seen, time_s, time_s, time_s, *spot, seen.height_m, spot, variances)
                 track.strong_hits, track.strength = int(seen.strength >= 1), seen.strength
+                if view.floor.tilt_deg < SLANTED_DEG:
+                    track.came_behind = self._screen_of(track)
                 self.tracks.append(track)
         return ended
+
+    def _screen_of(self, track: Track) -> int | None:
+        for other in self.tracks:
+            aside_m = abs(other.x * track.y - other.y * track.x) / (hypot(track.x, track.y) + 1e-6)
+            if other.confirmed and other.seen_s == self._time_s and track.is_behind(other) and aside_m < SHOULDERS_M:
+                return other.id
+        return None
 
     def _has_company(self, track: Track) -> bool:
         others = (other for other in self.tracks if other is not track and other.strength >= CONVINCING)

@@ -57,7 +57,7 @@ def _with_metadata(model: onnx.ModelProto, key: str, text: str) -> onnx.ModelPro
 
 
 def described(model: onnx.ModelProto, description: Description) -> onnx.ModelProto:
-    return _with_metadata(model, METADATA_KEY, description.model_dump_json())
+    return _with_metadata(model, METADATA_KEY, description.model_dump_json(exclude={"close_up"}))
 
 
 def carrying(model: onnx.ModelProto, close_up: onnx.ModelProto) -> onnx.ModelProto:

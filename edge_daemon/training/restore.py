@@ -60,9 +60,8 @@ def restored(engine: str) -> tuple[nn.Module, Family]:
         weights, convolutions = _weights(onnx.load(model.onnx).graph)
         network, family = _empty(model.description.decoder, [len(weight) for weight, *_ in convolutions], weights)
         _fill(network, family.description.input_shape, convolutions)
-        if model.description.model_copy(update={"thresholds": {}, "outputs": family.description.outputs}) != (
-            family.description
-        ):
+        free = {"thresholds", "outputs", "close_up"}
+        if model.description.model_dump(exclude=free) != family.description.model_dump(exclude=free):
             raise ValueError
     except (LookupError, ValueError, RuntimeError):
         raise UserError(f"{engine} cannot be trained: it is not a float model from `edge-daemon train`") from None

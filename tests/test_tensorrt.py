@@ -83,6 +83,18 @@ def test_a_built_file_runs_alone_and_is_explained_when_stale(gpu, expected):
     assert "Put door.onnx beside it" in refusal("detect", SAMPLE_FRAME, "--engine", "door.trt")
 
 
+def test_a_built_file_keeps_the_close_ups(gpu):
+    cli("build", "compact", "-o", "door.trt", "--precision", "fp32")
+    cli("simulate", "stills", "--frames", "4", "--people", "6")
+    lone, whole = (
+        [json.loads(line)["detections"] for line in cli("detect", "stills", "--json", *flags).stdout.splitlines()]
+        for flags in (["--engine", "door.trt"], ["--runtime", "cpu", "--precision", "fp32"])
+    )
+    ours, theirs = ([one["score"] for row in rows for one in row if not one["head"]] for rows in (lone, whole))
+    assert theirs
+    assert ours == pytest.approx(theirs, abs=0.01)
+
+
 @pytest.mark.parametrize(("fault", "cause"), [("wrong", "differs from ONNX Runtime"), ("no memory", "could not build")])
 def test_a_bad_engine_is_refused_and_never_cached(gpu, fault, cause):
     gpu.set(fault=fault)

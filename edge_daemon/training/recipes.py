@@ -19,16 +19,16 @@ from edge_daemon.training.loop import Stage
 from edge_daemon.training.muon import Muon
 from edge_daemon.training.networks import close_up, compact, imagenet, odds, pd3net
 from edge_daemon.training.networks.family import Family
-from edge_daemon.training.simulated import collage_example, training_example
+from edge_daemon.training.simulated import collage_example, ragged_example, training_example
 from edge_daemon.training.simulator.geometry import Rng, chance
 
 Draw = Callable[[Rng], Example]
 
 MUON_RATE, MUON_DECAY = 7e-3, 0.04
-COLLAGE_SHARE = 0.3
-CLOSING_SHARE, CLOSING_RATE = 1 / 16, 1.2e-3
+SPECIAL_SHARE = 0.3  # of collages, and later of ragged rooms
+CLOSING_SHARE, CLOSING_RATE = 0.095, 1.2e-3
 CLOSE_UP_RATE, CLOSE_UPS_PER_FRAME = 5e-3, 8
-CLOSE_UP_STEPS, ADAPTING_CLOSE_UP_STEPS = 5 / 8, 1 / 4  # for each step of the first network
+CLOSE_UP_STEPS, ADAPTING_CLOSE_UP_STEPS = 0.6, 0.25  # for each step of the first network
 EASY_SHARE = 0.12  # of the curriculum's steps
 PRUNING_SAMPLES = 12
 FROZEN_ODDS_LAYERS = 4
@@ -71,17 +71,17 @@ def _odds_adam(network: nn.Module, rate: float) -> list[Optimizer]:
     return adam(network, rate)
 
 
-def _or_collage(rng: Rng, draw: Draw) -> Example:
-    return collage_example(rng, compact.INPUT_SIZE) if chance(rng, COLLAGE_SHARE) else draw(rng)
+def _mixed(rng: Rng, draw: Draw, other: Callable[[Rng, tuple[int, int]], Example]) -> Example:
+    return other(rng, compact.INPUT_SIZE) if chance(rng, SPECIAL_SHARE) else draw(rng)
 
 
 def compact_stages(draw: Draw, budget: Budget) -> list[Stage]:
-    """Collages teach objects, but also heads without bodies. Whole scenes at the close undo that."""
-    closing = int(CLOSING_SHARE * budget.steps)
-    mixed, gently = partial(_or_collage, draw=draw), partial(_muon, rate=CLOSING_RATE)
+    """Collages teach objects, but also heads without bodies. Whole scenes at the close, some ragged, undo that."""
+    closing, gently = int(CLOSING_SHARE * budget.steps), partial(_muon, rate=CLOSING_RATE)
+    mixed, whole = (partial(_mixed, draw=draw, other=other) for other in (collage_example, ragged_example))
     stages = [
         Stage("compact", compact.FAMILY, mixed, _muon, budget.steps - closing, budget.batch_size, uses=8),
-        Stage("closing", compact.FAMILY, draw, gently, closing, budget.batch_size, uses=4),
+        Stage("closing", compact.FAMILY, whole, gently, closing, budget.batch_size, uses=4),
     ]
     return [stage for stage in stages if stage.steps]
 

@@ -49,6 +49,13 @@ def collage_example(rng: Rng, size: tuple[int, int]) -> Example:
     return collage(rng, [still(rng, camera, people=6) for _ in range(4)])
 
 
+def ragged_example(rng: Rng, size: tuple[int, int]) -> Example:
+    """Far, dark furniture seen from a wall, whose scraps of depth pass for heads."""
+    sensors: dict[Sensor, float] = {"kinect2": 1, "structured-light": 3}
+    camera = Camera.sample(rng, pick(rng, sensors), "wall").resized(size)
+    return still(rng, camera, people=0 if chance(rng, 0.4) else None, ragged=True)
+
+
 def detailed_example(rng: Rng, crowded_share: float = 0.6) -> Example:
     """A still with the detail that close-ups can use. Crowds give more objects for the time that drawing takes."""
     sensors: dict[Sensor, float] = {"kinect2": 2, "d435": 1, "structured-light": 0.5}

@@ -7,19 +7,32 @@ import numpy as np
 
 from edge_daemon.bundled import DEMO_CLIP, SAMPLE_FRAME
 from edge_daemon.config.settings import Settings
+from edge_daemon.inference.close_ups import carried_graph
 from edge_daemon.inference.detector import Detector
 from edge_daemon.sensors.recordings import PngRecording
+from edge_daemon.training.close_ups import CloseUpSource, varied
+from edge_daemon.training.networks.close_up import LESSON
+from edge_daemon.training.simulated import detailed_example
 
 step, folder = sys.argv[1], Path(sys.argv[2])
 frames = [*PngRecording(SAMPLE_FRAME).frames(), *list(PngRecording(DEMO_CLIP).frames())[25:140:42]]
 for model in sorted(folder.glob("*.onnx")):
     detector = Detector(Settings(engine=str(model), runtime="cpu", precision="fp32"))
+    looks = folder / "close-ups" / model.name
     if step == "prepare":
         np.save(folder / "inputs.npy", [detector.preprocess(frame).copy() for frame in frames])
+        looks.parent.mkdir(exist_ok=True)
+        looks.write_bytes(carried_graph(model))
+        rng, source = np.random.default_rng(0), CloseUpSource(detailed_example, detector)
+        np.save(looks.with_name("inputs.npy"), [[LESSON.inputs(varied(rng, source(rng))) for _ in range(12)]])
         continue
+    ours = detector.close_ups.runtime.run(np.load(looks.with_name("inputs.npy"))[0])
+    theirs = np.load(looks.with_name(f"{step}-{model.stem}.npz")).values()
+    for our, their, tolerance in zip(ours, theirs, (0.05, 1), strict=True):
+        np.testing.assert_allclose(our, their[0], atol=tolerance)
     total = gap = 0
     for frame, *outputs in zip(frames, *np.load(folder / f"{step}-{model.stem}.npz").values(), strict=True):
-        ours, theirs = detector.detect(frame), detector.decode(frame, outputs, 1)
+        ours, theirs = detector.scan(frame, detector.thresholds), detector.decode(frame, outputs, detector.thresholds)
         ours, theirs = (found[np.argsort(found.boxes[:, 0])] for found in (ours, theirs))
         np.testing.assert_array_equal(ours.labels, theirs.labels)
         np.testing.assert_allclose(ours.boxes, theirs.boxes, atol=3)

@@ -6,9 +6,10 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 
-folder, options = Path(__file__).parent, onnxruntime.SessionOptions()
+options = onnxruntime.SessionOptions()
 options.intra_op_num_threads = 1
-for model in folder.glob("*.onnx"):
+for model in Path(__file__).parent.rglob("*.onnx"):
+    folder = model.parent
     session = onnxruntime.InferenceSession(str(model), options, providers=["CPUExecutionProvider"])
     outputs = [session.run(None, {"depth": inputs}) for inputs in np.load(folder / "inputs.npy")]
     np.savez(folder / f"{sys.argv[1]}-{model.stem}.npz", *(np.stack([row[n] for row in outputs]) for n in range(2)))

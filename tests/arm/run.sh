@@ -38,5 +38,5 @@ cp -r "$work" "$armhf/"
 libraries=/usr/lib/arm-linux-gnueabihf
 chroot "$armhf" /qemu-arm-static -cpu cortex-a15 -E "LD_LIBRARY_PATH=$libraries/blas:$libraries/lapack" \
     /usr/bin/python3 /arm-job/infer.py armhf 2> >(grep -v -e 'Schema error' -e '^$' >&2)
-cp "$armhf"/arm-job/armhf* "$work"
+cp -r "$armhf"/arm-job/. "$work"
 "$python" -m tests.arm.compare armhf "$work"

@@ -83,10 +83,17 @@ def _left_lying(workshop: Workshop, room: Room) -> list[Thing]:
     return things
 
 
-def still(rng: Rng, camera: Camera, held_out: bool = False, people: int | None = None) -> Example:
-    """One random scene. `held_out` takes object shapes that training never sees; `people` sets the crowd's size."""
+def still(rng: Rng, camera: Camera, held_out: bool = False, people: int | None = None, ragged: bool = False) -> Example:
+    """One random scene. `held_out` takes object shapes that training never sees; `people` sets the crowd's size.
+
+    A `ragged` room is deep, and crammed with furniture that is dark or black.
+    """
     workshop = Workshop(rng, held_out)
     room = Room.bare(rng, camera)
+    if ragged:
+        room.distances_m[0] += 3
+        room.furnish(rng)
+        room.blot(rng)
     things: list[Thing] = []
     empty = people == 0 or (people is None and chance(rng, 0.08 if camera.overhead else 0.16))
     count = int(pick(rng, {0: 0.6, 1: 2, 2: 2.5, 3: 2.5, 4: 2, 6: 1.5, 9: 0.7, 14: 0.2})) if people is None else people
@@ -99,9 +106,9 @@ def still(rng: Rng, camera: Camera, held_out: bool = False, people: int | None =
         taken_share = rng.uniform(0, 0.65)
         for seat in [seat for seat in room.contents.seats if chance(rng, taken_share)][:8]:
             things += _seated(workshop, seat)
-    if chance(rng, 0.3):
+    if ragged or chance(rng, 0.3):
         room.darken(rng)
-    if chance(rng, 0.5):
+    if ragged or chance(rng, 0.5):
         room.blot(rng)
     things += [*_left_lying(workshop, room), Thing(None, room.contents.shape)]
     return render(camera, things, int(rng.integers(1 << 31)), rng)

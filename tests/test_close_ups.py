@@ -1,0 +1,116 @@
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from edge_daemon.bundled import ENGINES
+from edge_daemon.classes import CLASSES, PERSON
+from edge_daemon.clock import Clock
+from edge_daemon.config.settings import Settings
+from edge_daemon.daemon.pipeline import Pipeline
+from edge_daemon.detections import Detections
+from edge_daemon.frames import DepthFrame, Intrinsics
+from edge_daemon.inference.close_ups import CLOSE_UP_KEY, INPUT_SHAPE, SIDE_PX, windows
+from edge_daemon.inference.detector import Detector
+from edge_daemon.inference.preprocess import close_up
+from edge_daemon.report.reporter import Reporter
+from edge_daemon.training.close_ups import CloseUpSource, varied
+from edge_daemon.training.evaluation import evaluate
+from edge_daemon.training.labels import Example, Label
+from edge_daemon.training.networks.close_up import LESSON
+from edge_daemon.training.networks.streamlined import Streamlined
+from edge_daemon.training.restore import restored, restored_close_up
+from edge_daemon.training.simulated import unseen_examples
+
+LENS = Intrinsics(365, 300, 250, 200)
+
+
+def suspect(box, depth_m):
+    rows = ([0.5], [box], [(np.nan, np.nan)], [(0, 0, depth_m)])
+    return Detections(np.array([CLASSES.index("box")]), *(np.array(row, np.float32) for row in rows))
+
+
+@pytest.fixture(scope="module")
+def stills():
+    return list(unseen_examples(60, 12, "ceiling", "kinect2", people=4))
+
+
+@pytest.fixture
+def alone():
+    """The shipped model without its second network, as models were stored before there was one."""
+    model = onnx.load(ENGINES / "compact.onnx")
+    onnx.helper.set_model_props(model, {p.key: p.value for p in model.metadata_props if p.key != CLOSE_UP_KEY})
+    onnx.save(model, "alone.onnx")
+    return "alone.onnx"
+
+
+@given(st.integers(0, 400), st.integers(0, 300), st.integers(8, 110), st.integers(8, 110), st.integers(0, 99))
+def test_a_windows_label_stays_on_its_object_through_every_shift_flip_and_turn(left, top, wide, high, seed):
+    box, own = (left - 0.5, top - 0.5, left + wide - 0.5, top + high - 0.5), np.zeros((424, 512), bool)
+    own[top : top + high, left : left + wide] = True
+    scene = Example(np.where(own, 2000, 3000).astype(np.uint16), LENS, [Label("box", box)], own.astype("i2") - 1, True)
+    detector = type("Staged", (), {"scan": lambda *_: suspect(box, 2)})()
+    rng = np.random.default_rng(seed)
+    example = varied(rng, CloseUpSource(lambda _: scene, detector)(rng))
+    rows, columns = np.nonzero((example.depth_mm > 0) & (example.depth_mm < 2500))
+    _, wanted, mask = LESSON.encode(example)
+    seen = np.array([columns.min(), rows.min(), columns.max() + 1, rows.max() + 1]) - SIDE_PX / 2
+    assert wanted.tolist() == pytest.approx([CLASSES.index("box"), *seen], abs=0.6)
+    assert np.array_equal(mask > 0, (example.depth_mm[::2, ::2] > 0) & (example.depth_mm[::2, ::2] < 2500))
+
+
+@given(st.floats(0.3, 8))
+def test_a_small_object_is_shown_at_one_scale_from_any_distance(depth_m):
+    (window,) = windows(suspect((100, 100, 102, 102), depth_m), LENS)
+    assert np.multiply(window[2:], depth_m * SIDE_PX) / (LENS.fx, LENS.fy) == pytest.approx([0.45, 0.45])
+
+
+@given(st.sampled_from([1, 2, 65535]), st.integers(0, 99))
+def test_a_close_up_is_finite_and_bounded_for_any_readings(top, seed):
+    out = np.full(INPUT_SHAPE, np.nan, np.float32)
+    close_up(np.random.default_rng(seed).integers(0, top, (SIDE_PX, SIDE_PX), np.uint16), 200, out)
+    assert np.abs(out).max() < 12
+
+
+def test_close_ups_find_objects_better_and_leave_people_alone(stills, alone):
+    both, first = (
+        evaluate(Detector(Settings(engine=e, precision="fp32")), stills).report() for e in ("compact", alone)
+    )
+    assert both["map"] > first["map"] + 0.05 > 0.5
+    assert both["heads"] == first["heads"]
+
+
+def test_both_networks_come_back_from_their_file_for_training(alone):
+    inputs = np.random.default_rng(0).uniform(-1, 1, (3, *INPUT_SHAPE)).astype(np.float32)
+    shipped = Detector(Settings(precision="fp32")).close_ups.runtime.run(inputs)
+    for ours, theirs in zip(restored_close_up("compact")(torch.from_numpy(inputs)), shipped, strict=True):
+        assert ours.detach().numpy() == pytest.approx(theirs, abs=2e-3)
+    assert restored_close_up(alone) is None
+    assert restored(alone)[1].description.decoder == "heatmap"
+
+
+def test_the_layout_for_int8_does_the_same_arithmetic(stills):
+    network, family = restored("compact")
+    inputs = torch.from_numpy(family.inputs(stills[0]))[None]
+    for ours, theirs in zip(Streamlined(network)(inputs), network(inputs), strict=True):
+        torch.testing.assert_close(ours, theirs, atol=1e-3, rtol=0)
+
+
+def test_the_daemon_finds_people_in_every_frame_and_keeps_objects_between_close_ups(stills):
+    settings = Settings(broker="stdout")
+    detector = Detector(settings)
+    frames = (DepthFrame(still.depth_mm, still.intrinsics, 0) for still in stills)
+    laden = next(frame for frame in frames if len(set(detector.detect(frame).labels)) > 2)
+    bare = replace(laden, depth_mm=np.full_like(laden.depth_mm, 3000))
+    with closing(Reporter(settings, Path("state"))) as reporter:
+        pipeline, seen = Pipeline(settings, detector, reporter, Clock(live=False)), []
+        for n, frame in enumerate([laden, bare, laden, bare, bare]):
+            pipeline.step(replace(frame, time_s=n / 30))
+            seen.append((PERSON in pipeline.found.labels, bool((pipeline.found.labels != PERSON).any())))
+    assert seen == [(True, True), (False, True), (True, True), (False, True), (False, False)]

@@ -13,7 +13,7 @@ from edge_daemon.scene.floor import View
 from edge_daemon.scene.sightings import Sighting
 
 MAX_TRACKS = 200
-ACCELERATION = 1.5  # m^2/s^3: how freely people change speed
+ACCELERATION = 2.5  # m^2/s^3: how freely people change speed
 FIRST_SPEED_VARIANCE = 2.0
 GATE = 14  # squared standard deviations
 NEAR_M, FARTHEST_JUMP_M = 0.3, 1.1  # always and never within reach
@@ -28,8 +28,9 @@ HIDDEN_S = 4
 QUEUE_M = 1.2
 SHOULDERS_M = 0.45  # how far to the side of someone's head another can hide
 SLANTED_DEG = 55  # below this tilt, people hide each other
-CONVINCING = 1.03  # the mean strength of a track. Trolleys and bags flicker below it
+CONVINCING = 1.07  # the mean strength of a track. Trolleys and bags flicker below it
 CERTAIN = 1.35  # in thresholds
+HIGHEST_LOAD_M = 1.5  # of what is pushed or carried ahead
 CHILD_HEAD_M = 1.35
 
 
@@ -100,7 +101,8 @@ class Track:
                 not self.walked and age_s >= STANDING_CONFIRM_AFTER_S and self.strong_hits >= max(3, 0.7 * self.hits)
             )
             # Children and dark heads score low, but nothing else travels this far by itself.
-            alone = away_m > LONE_WALK_M and self.hits >= 6 and self.strong_hits >= 1 and not self.accompanied
+            alone = away_m > LONE_WALK_M and self.hits >= 6 and self.strong_hits >= 1
+            alone = alone and (not self.accompanied or self.height_m > HIGHEST_LOAD_M)
             self.confirmed = moving or standing or alone
 
     def is_behind(self, other: "Track") -> bool:
@@ -183,7 +185,8 @@ class Tracker:
     def _screen_of(self, track: Track) -> int | None:
         for other in self.tracks:
             aside_m = abs(other.x * track.y - other.y * track.x) / (hypot(track.x, track.y) + 1e-6)
-            if other.confirmed and other.seen_s == self._time_s and track.is_behind(other) and aside_m < SHOULDERS_M:
+            coming = other.confirmed and other.seen_s == self._time_s and other.x * other.vx + other.y * other.vy < 0
+            if coming and track.is_behind(other) and aside_m < SHOULDERS_M:
                 return other.id
         return None
 

@@ -13,7 +13,7 @@ from edge_daemon.scene.floor import View
 from edge_daemon.scene.sightings import Sighting
 
 MAX_TRACKS = 200
-ACCELERATION = 2.5  # m^2/s^3: how freely people change speed
+ACCELERATION = 1.5  # m^2/s^3: how freely people change speed
 FIRST_SPEED_VARIANCE = 2.0
 GATE = 14  # squared standard deviations
 NEAR_M, FARTHEST_JUMP_M = 0.3, 1.1  # always and never within reach

@@ -3,6 +3,7 @@
 import json
 import mmap
 import os
+import select
 import signal
 import subprocess
 import sys
@@ -61,7 +62,7 @@ class Worker:
         deadline = time.monotonic() + timeout_s
         try:
             self._connection.send_bytes(json.dumps([method, arguments]).encode())
-            while not self._connection.poll(POLL_S):
+            while not select.select([self._connection], [], [], POLL_S)[0]:  # its own poll is far slower
                 if time.monotonic() > deadline:
                     self._process.kill()
                     raise WorkerError(f"the {self._name} worker gave no answer for {timeout_s:g} s")

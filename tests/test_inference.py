@@ -180,4 +180,4 @@ def test_skipping_still_frames_rests_the_network_and_delays_nobody(camera, mount
             assert not someone
     assert seen >= 3
     assert skipped > 20
-    assert gate.needs_inference(replace(frame, time_s=frame.time_s + 1))
+    assert gate.needs_inference(replace(frame, time_s=frame.time_s + 2))

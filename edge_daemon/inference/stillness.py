@@ -8,7 +8,7 @@ from edge_daemon.frames import DepthFrame, DepthImage
 from edge_daemon.inference.preprocess import shrink
 
 CELL_RAD = 0.011  # a head spans two cells at 8 m
-REFRESH_S = 1
+REFRESH_S = 2
 ALERT_S = 0.5
 # Noise moves single cells and thin outlines, and speckles the rims of holes. A body moves a patch.
 _MOVED_PATCH = np.ones((2, 2), np.uint8)
@@ -16,7 +16,7 @@ _HOLE_PATCH = np.ones((4, 4), np.uint8)
 
 
 def _has_patch(mask: NDArray[np.uint8], patch: NDArray[np.uint8]) -> bool:
-    return bool(cv2.countNonZero(cv2.erode(mask, patch, borderValue=0)))
+    return cv2.countNonZero(mask) >= patch.size and bool(cv2.countNonZero(cv2.erode(mask, patch, borderValue=0)))
 
 
 class StillnessGate:
@@ -42,5 +42,8 @@ class StillnessGate:
         nearer, gap = cv2.min(cells, self._seen), cv2.absdiff(cells, self._seen)
         # 60 mm and 12 mm per square metre of depth: stereo noise grows with the square.
         tolerance = cv2.add(cv2.multiply(nearer, nearer, scale=12e-6), (60, 0, 0, 0))
-        moved, hole = cv2.compare(gap, tolerance, cv2.CMP_GT), cv2.compare(nearer, (0, 0, 0, 0), cv2.CMP_EQ)
+        moved = cv2.compare(gap, tolerance, cv2.CMP_GT)
+        if not _has_patch(moved, _MOVED_PATCH):
+            return False
+        hole = cv2.compare(nearer, (0, 0, 0, 0), cv2.CMP_EQ)
         return _has_patch(cv2.subtract(moved, hole), _MOVED_PATCH) or _has_patch(moved, _HOLE_PATCH)

@@ -19,9 +19,10 @@ class RefusalError(Exception):
 
 def arrays_in(memory: mmap.mmap, shapes: Sequence[Sequence[int]], dtype: str) -> List[Any]:
     """Views of consecutive arrays in the shared memory."""
-    views, offset = [], 0
+    views: List[Any] = []
+    offset = 0
     for shape in shapes:
-        views.append(np.frombuffer(memory, dtype, int(np.prod(shape)), offset).reshape(shape))
+        views.append(np.ndarray(shape, dtype, memory, offset))
         offset += views[-1].nbytes
     return views
 

@@ -16,7 +16,7 @@ from edge_daemon.config.settings import Settings
 from edge_daemon.daemon.pipeline import Pipeline
 from edge_daemon.detections import Detections
 from edge_daemon.frames import DepthFrame, Intrinsics
-from edge_daemon.inference.close_ups import CLOSE_UP_KEY, INPUT_SHAPE, SIDE_PX, windows
+from edge_daemon.inference.close_ups import CLOSE_UP_KEY, INPUT_SHAPE, SIDE_PX, likeliest, windows
 from edge_daemon.inference.detector import Detector
 from edge_daemon.inference.preprocess import close_up
 from edge_daemon.report.reporter import Reporter
@@ -76,6 +76,12 @@ def test_a_close_up_is_finite_and_bounded_for_any_readings(top, seed):
     out = np.full(INPUT_SHAPE, np.nan, np.float32)
     close_up(np.random.default_rng(seed).integers(0, top, (SIDE_PX, SIDE_PX), np.uint16), 200, out)
     assert np.abs(out).max() < 12
+
+
+def test_what_is_near_a_person_is_looked_at_before_clutter():
+    suspects = suspect((0, 0, 9, 9), 6).joined(suspect((0, 0, 9, 9), 5)).joined(suspect((0, 0, 9, 9), 2.5))
+    assert likeliest(suspects, np.array([(0, 0, 2)], "f"), 2).positions_m[:, 2].tolist() == [2.5, 6]
+    assert likeliest(suspects, np.zeros((0, 3), "f"), 2).positions_m[:, 2].tolist() == [6, 5]
 
 
 def test_close_ups_find_objects_better_and_leave_people_alone(stills, alone):

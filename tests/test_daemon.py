@@ -125,7 +125,16 @@ def test_a_closed_pipe_ends_the_daemon_quietly():
 
 def test_bench_reports_every_stage_beside_the_baseline():
     result = json.loads(cli("bench", "--json", "--frames", "20", "--size", "848x480").stdout)
-    assert set(result["stages"]) == {"preprocess", "network", "decode", "track", "publish", "whole", "odds_low network"}
+    assert set(result["stages"]) == {
+        "preprocess",
+        "network",
+        "decode",
+        "close-ups",
+        "track",
+        "publish",
+        "whole",
+        "odds_low network",
+    }
     assert (result["size"], result["frames"]) == ([848, 480], 20)
     assert result["people"] >= 1
 

@@ -19,6 +19,7 @@ from edge_daemon.inference.description import Description
 from edge_daemon.inference.detector import Detector
 from edge_daemon.inference.positions import locate
 from edge_daemon.inference.stillness import StillnessGate
+from edge_daemon.scene.scene import LENIENCY
 from edge_daemon.training.simulator.items import Workshop
 from edge_daemon.training.simulator.passages import Doorway
 from tests.parts import cli, refusal
@@ -172,7 +173,7 @@ def test_skipping_still_frames_rests_the_network_and_delays_nobody(camera, mount
     skipped = seen = 0
     for time_s, example in doorway.film(rng, walkers, fps=10):
         frame = DepthFrame(example.depth_mm, example.intrinsics, time_s)
-        someone = PERSON in detector.detect(frame).labels and bool(example.labels)
+        someone = PERSON in detector.detect(frame, LENIENCY).labels and bool(example.labels)
         if gate.needs_inference(frame):
             seen += someone
         else:

@@ -22,6 +22,7 @@ BOX_MARGIN = 1.5
 UNKNOWN_DEPTH_M = 2.5
 SUSPICION = 0.12  # the first network's score that earns a close look
 MOST_LOOKS = 32  # in one frame
+CARRIED_WITHIN_M = 1.4  # of the head
 SECOND_SAY = 0.6  # its weight in a score, beside the first network's
 
 
@@ -47,6 +48,14 @@ def windows(objects: Detections, lens: Intrinsics) -> list[Window]:
         step = max(narrowest, BOX_MARGIN * (right - left) / lens.fx, BOX_MARGIN * (bottom - top) / lens.fy) / SIDE_PX
         found.append(Window((left + right) / 2, (top + bottom) / 2, step * lens.fx, step * lens.fy))
     return found
+
+
+def likeliest(suspects: Detections, heads_m: Floats, looks: int) -> Detections:
+    """What is near a person comes first, so that cluttered desks cannot crowd out what is carried."""
+    if len(suspects) <= looks:
+        return suspects
+    near = (np.square(suspects.positions_m[:, None] - heads_m).sum(axis=2) < CARRIED_WITHIN_M**2).any(axis=1)
+    return suspects[np.argsort(~near, kind="stable")[:looks]]
 
 
 def carried_graph(path: Path) -> bytes:

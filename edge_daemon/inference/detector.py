@@ -13,7 +13,7 @@ from edge_daemon.config.settings import Settings
 from edge_daemon.detections import Detections
 from edge_daemon.errors import UserError
 from edge_daemon.frames import KINECT2_INTRINSICS, DepthFrame, Floats
-from edge_daemon.inference.close_ups import MOST_LOOKS, SUSPICION, CloseUps, carried_graph
+from edge_daemon.inference.close_ups import MOST_LOOKS, SUSPICION, CloseUps, carried_graph, likeliest
 from edge_daemon.inference.decoders import DECODERS
 from edge_daemon.inference.models import find_model
 from edge_daemon.inference.positions import locate
@@ -97,7 +97,8 @@ class Detector:
         found = self.scan(frame, first)
         if (people := found.labels == PERSON).all():
             return found
-        return found[people].joined(self.close_ups.review(frame, found[(~people).nonzero()[0][:looks]], thresholds))
+        suspects = likeliest(found[~people], found.positions_m[people], looks)
+        return found[people].joined(self.close_ups.review(frame, suspects, thresholds))
 
     def close(self) -> None:
         self.runtime.close()

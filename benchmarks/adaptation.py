@@ -34,13 +34,13 @@ def record(folder: Path, frames: int, seed: int) -> None:
         voc.write_file(folder / voc.FOLDER / f"{n:06}.xml", boxes, f"{n:06}.png", HALL.size, "simulated")
 
 
-def adapt(folder: Path, frames: int, *flags: str) -> dict[str, float]:
+def adapt(folder: Path, frames: int, *flags: str, timeout_s: float | None = 300) -> dict[str, float]:
     """People's F1 on other frames of the site, before and after."""
     record(folder / "taught", frames, 1)
     record(folder / "unseen", frames // 2, 2)
     started_s = time.monotonic()
     adapted = cli(
-        "train", "--from", "compact", "--data", folder / "taught", "--output", folder / "run", *flags
+        "train", "--from", "compact", "--data", folder / "taught", "--output", folder / "run", *flags, timeout=timeout_s
     ).stdout.strip()
     result = {"training_s": round(time.monotonic() - started_s)}
     for when, engine in (("before", "compact"), ("after", adapted)):
@@ -49,4 +49,4 @@ def adapt(folder: Path, frames: int, *flags: str) -> dict[str, float]:
 
 
 if __name__ == "__main__":
-    print(json.dumps(adapt(Path(sys.argv[1]), 200, *sys.argv[2:])))
+    print(json.dumps(adapt(Path(sys.argv[1]), 200, *sys.argv[2:], timeout_s=None)))

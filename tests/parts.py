@@ -50,8 +50,8 @@ def wait_for(condition, patience_s=PATIENCE_S):
     return result
 
 
-def cli(*arguments, status=0, **options):
-    done = subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=900, **options)
+def cli(*arguments, status=0, timeout=300, **options):
+    done = subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=timeout, **options)
     assert done.returncode == status, done.stderr
     assert "Traceback" not in done.stderr, done.stderr
     return done

@@ -16,14 +16,15 @@ from edge_daemon.config.settings import Settings
 from edge_daemon.daemon.pipeline import Pipeline
 from edge_daemon.detections import Detections
 from edge_daemon.frames import DepthFrame, Intrinsics
-from edge_daemon.inference.close_ups import CLOSE_UP_KEY, INPUT_SHAPE, SIDE_PX, likeliest, windows
+from edge_daemon.inference.close_ups import CLOSE_UP_KEY, likeliest, windows
 from edge_daemon.inference.detector import Detector
 from edge_daemon.inference.preprocess import close_up
 from edge_daemon.report.reporter import Reporter
+from edge_daemon.training import export
 from edge_daemon.training.close_ups import CloseUpSource, varied
 from edge_daemon.training.evaluation import evaluate
 from edge_daemon.training.labels import Example, Label
-from edge_daemon.training.networks.close_up import LESSON
+from edge_daemon.training.networks.close_up import LESSON, SIDE_PX, CloseUp
 from edge_daemon.training.networks.streamlined import Streamlined
 from edge_daemon.training.restore import restored, restored_close_up
 from edge_daemon.training.simulated import unseen_examples
@@ -50,30 +51,38 @@ def alone():
     return "alone.onnx"
 
 
-@given(st.integers(0, 400), st.integers(0, 300), st.integers(8, 110), st.integers(8, 110), st.integers(0, 99))
-def test_a_windows_label_stays_on_its_object_through_every_shift_flip_and_turn(left, top, wide, high, seed):
+@given(
+    st.integers(0, 400), st.integers(0, 300), st.integers(20, 110), st.integers(20, 110), st.integers(0, 99),
+    st.booleans(), st.booleans(),
+)  # fmt: skip
+def test_a_windows_label_stays_on_its_object_through_every_shift_zoom_flip_and_turn(
+    left, top, wide, high, seed, overhead, masked
+):
     box, own = (left - 0.5, top - 0.5, left + wide - 0.5, top + high - 0.5), np.zeros((424, 512), bool)
     own[top : top + high, left : left + wide] = True
-    scene = Example(np.where(own, 2000, 3000).astype(np.uint16), LENS, [Label("box", box)], own.astype("i2") - 1, True)
+    owners = own.astype("i2") - 1 if masked else None
+    scene = Example(np.where(own, 2000, 3000).astype(np.uint16), LENS, [Label("box", box)], owners, overhead)
     detector = type("Staged", (), {"scan": lambda *_: suspect(box, 2)})()
     rng = np.random.default_rng(seed)
-    example = varied(rng, CloseUpSource(lambda _: scene, detector)(rng))
-    rows, columns = np.nonzero((example.depth_mm > 0) & (example.depth_mm < 2500))
+    example = varied(rng, CloseUpSource(lambda _: scene, detector)(rng), SIDE_PX)
+    near = (example.depth_mm > 0) & (example.depth_mm < 2500)
+    rows, columns = np.nonzero(near)
     _, wanted, mask = LESSON.encode(example)
     seen = np.array([columns.min(), rows.min(), columns.max() + 1, rows.max() + 1]) - SIDE_PX / 2
-    assert wanted.tolist() == pytest.approx([CLASSES.index("box"), *seen], abs=0.6)
-    assert np.array_equal(mask > 0, (example.depth_mm[::2, ::2] > 0) & (example.depth_mm[::2, ::2] < 2500))
+    # Resampling can clip a turned corner by a pixel more than a straight side.
+    assert wanted.tolist() == pytest.approx([CLASSES.index("box"), *seen], abs=1.6)
+    assert np.array_equal(mask > 0, near[::2, ::2] & masked)
 
 
 @given(st.floats(0.3, 8))
 def test_a_small_object_is_shown_at_one_scale_from_any_distance(depth_m):
     (window,) = windows(suspect((100, 100, 102, 102), depth_m), LENS)
-    assert np.multiply(window[2:], depth_m * SIDE_PX) / (LENS.fx, LENS.fy) == pytest.approx([0.45, 0.45])
+    assert np.multiply(window[2:], depth_m * 48) / (LENS.fx, LENS.fy) == pytest.approx([0.45, 0.45])
 
 
 @given(st.sampled_from([1, 2, 65535]), st.integers(0, 99))
 def test_a_close_up_is_finite_and_bounded_for_any_readings(top, seed):
-    out = np.full(INPUT_SHAPE, np.nan, np.float32)
+    out = np.full((5, SIDE_PX, SIDE_PX), np.nan, np.float32)
     close_up(np.random.default_rng(seed).integers(0, top, (SIDE_PX, SIDE_PX), np.uint16), 200, out)
     assert np.abs(out).max() < 12
 
@@ -92,11 +101,21 @@ def test_close_ups_find_objects_better_and_leave_people_alone(stills, alone):
     assert both["heads"] == first["heads"]
 
 
-def test_both_networks_come_back_from_their_file_for_training(alone):
-    inputs = np.random.default_rng(0).uniform(-1, 1, (3, *INPUT_SHAPE)).astype(np.float32)
-    shipped = Detector(Settings(precision="fp32")).close_ups.runtime.run(inputs)
-    for ours, theirs in zip(restored_close_up("compact")(torch.from_numpy(inputs)), shipped, strict=True):
-        assert ours.detach().numpy() == pytest.approx(theirs, abs=2e-3)
+@pytest.fixture
+def narrow():
+    """A model with the first released kind of close-ups: 48 pixels wide, with one say for all votes."""
+    torch.manual_seed(0)
+    looks = export.close_up_to_onnx(CloseUp(48))
+    onnx.save(export.carrying(onnx.load(ENGINES / "compact.onnx"), looks), "narrow.onnx")
+    return "narrow.onnx"
+
+
+def test_both_networks_come_back_from_their_file_for_training(alone, narrow):
+    for engine, side_px in (("compact", SIDE_PX), (narrow, 48)):
+        inputs = np.random.default_rng(0).uniform(-1, 1, (3, 5, side_px, side_px)).astype(np.float32)
+        stored = Detector(Settings(engine=engine, precision="fp32")).close_ups.runtime.run(inputs)
+        for ours, theirs in zip(restored_close_up(engine)(torch.from_numpy(inputs)), stored, strict=True):
+            assert ours.detach().numpy() == pytest.approx(theirs, abs=2e-3)
     assert restored_close_up(alone) is None
     assert restored(alone)[1].description.decoder == "heatmap"
 

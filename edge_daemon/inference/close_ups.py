@@ -7,18 +7,17 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from edge_daemon.classes import CLASSES
 from edge_daemon.detections import Detections
 from edge_daemon.frames import DepthFrame, DepthImage, Floats, Intrinsics
 from edge_daemon.inference.decoders import unsuppressed
 from edge_daemon.inference.positions import locate
-from edge_daemon.inference.preprocess import CHANNELS, close_up
+from edge_daemon.inference.preprocess import close_up
 from edge_daemon.inference.runtimes import OnnxRuntime, metadata
 
 CLOSE_UP_KEY = "edge_daemon.close_up"
-SIDE_PX = 48
-INPUT_SHAPE = (CHANNELS["relief"], SIDE_PX, SIDE_PX)
-NARROWEST_M = 0.45  # shows the hand and forearm behind a cup
-BOX_MARGIN = 1.5
+FINEST_STEP_M = 0.45 / 48  # a window still shows the hand and forearm behind a cup
+BOX_SPAN_PX = 32  # of a suspect's longer side. The rest of the window is margin, since first boxes are often too short
 UNKNOWN_DEPTH_M = 2.5
 SUSPICION = 0.12  # the first network's score that earns a close look
 MOST_LOOKS = 32  # in one frame
@@ -34,18 +33,23 @@ class Window(NamedTuple):
     step_x: float  # from one of the window's pixels to the next
     step_y: float
 
-    def cut(self, image: DepthImage, side_px: int = SIDE_PX) -> DepthImage:
+    def cut(self, image: DepthImage, side_px: int) -> DepthImage:
         half = (side_px - 1) / 2
         rows = [self.step_x, 0, self.x - half * self.step_x], [0, self.step_y, self.y - half * self.step_y]
         picking = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
         return np.asarray(cv2.warpAffine(image, np.array(rows), (side_px, side_px), flags=picking))
 
 
+def suspicions(people: float = np.inf, objects: float = SUSPICION) -> Floats:
+    """The first network's thresholds."""
+    return np.array([people if name == "person" else objects for name in CLASSES], np.float32)
+
+
 def windows(objects: Detections, lens: Intrinsics) -> list[Window]:
     found, depths_m = [], objects.positions_m[:, 2].tolist()
     for (left, top, right, bottom), depth_m in zip(objects.boxes.tolist(), depths_m, strict=True):
-        narrowest = NARROWEST_M / (depth_m if depth_m > 0 else UNKNOWN_DEPTH_M)
-        step = max(narrowest, BOX_MARGIN * (right - left) / lens.fx, BOX_MARGIN * (bottom - top) / lens.fy) / SIDE_PX
+        finest = FINEST_STEP_M / (depth_m if depth_m > 0 else UNKNOWN_DEPTH_M)
+        step = max(finest, (right - left) / lens.fx / BOX_SPAN_PX, (bottom - top) / lens.fy / BOX_SPAN_PX)
         found.append(Window((left + right) / 2, (top + bottom) / 2, step * lens.fx, step * lens.fy))
     return found
 
@@ -68,7 +72,7 @@ class CloseUps:
 
     def __init__(self, path: Path, graph: bytes) -> None:
         self.graph, self.runtime = graph, OnnxRuntime(path, graph=graph)
-        self._inputs = np.empty((MOST_LOOKS, *INPUT_SHAPE), np.float32)
+        self._inputs = np.empty((MOST_LOOKS, *self.runtime.input_shape), np.float32)
 
     def review(self, frame: DepthFrame, suspects: Detections, thresholds: Floats) -> Detections:
         """Those of up to MOST_LOOKS suspects that reach their thresholds, named and boxed anew."""
@@ -76,7 +80,7 @@ class CloseUps:
             return suspects
         framed, inputs = windows(suspects, frame.intrinsics), self._inputs[: len(suspects)]
         for window, out in zip(framed, inputs, strict=False):
-            close_up(window.cut(frame.depth_mm), frame.intrinsics.fx / window.step_x, out)
+            close_up(window.cut(frame.depth_mm, out.shape[-1]), frame.intrinsics.fx / window.step_x, out)
         chances, sides = self.runtime.run(inputs)
         labels = chances.argmax(axis=1) + 1  # people come first among the classes
         scores = chances.max(axis=1) ** SECOND_SAY * suspects.scores ** (1 - SECOND_SAY)

@@ -13,7 +13,7 @@ from edge_daemon.config.settings import Settings
 from edge_daemon.detections import Detections
 from edge_daemon.errors import UserError
 from edge_daemon.frames import KINECT2_INTRINSICS, DepthFrame, Floats
-from edge_daemon.inference.close_ups import MOST_LOOKS, SUSPICION, CloseUps, carried_graph, likeliest
+from edge_daemon.inference.close_ups import MOST_LOOKS, SUSPICION, CloseUps, carried_graph, likeliest, suspicions
 from edge_daemon.inference.decoders import DECODERS
 from edge_daemon.inference.models import find_model
 from edge_daemon.inference.positions import locate
@@ -92,9 +92,7 @@ class Detector:
         thresholds = self.thresholds * np.float32(leniency)
         if not self.close_ups:
             return self.scan(frame, thresholds)
-        first = np.full_like(thresholds, SUSPICION if looks else np.inf)
-        first[PERSON] = thresholds[PERSON]
-        found = self.scan(frame, first)
+        found = self.scan(frame, suspicions(thresholds[PERSON], SUSPICION if looks else np.inf))
         if (people := found.labels == PERSON).all():
             return found
         suspects = likeliest(found[~people], found.positions_m[people], looks)

@@ -77,7 +77,8 @@ class OnnxRuntime(Runtime):
                 "ONNX Runtime could not start CUDA. Check the driver, CUDA and cuDNN, or set runtime = 'cpu'"
             )
         self._session.disable_fallback()
-        self._input = self._session.get_inputs()[0].name
+        first = self._session.get_inputs()[0]
+        self._input, self.input_shape = first.name, tuple(first.shape[1:])
         self.output_names = [output.name for output in self._session.get_outputs()]
         self.name = f"onnxruntime-{'cuda' if cuda else 'cpu'} {precision}"
 

@@ -2,54 +2,60 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from math import cos, pi, sin
+from typing import Any
 
+import cv2
 import numpy as np
+from numpy.typing import NDArray
 
-from edge_daemon.classes import CLASSES
 from edge_daemon.frames import DepthFrame, Intrinsics
-from edge_daemon.inference.close_ups import MOST_LOOKS, SIDE_PX, SUSPICION, Window, windows
+from edge_daemon.inference.close_ups import MOST_LOOKS, Window, suspicions, windows
 from edge_daemon.inference.detector import Detector
 from edge_daemon.training.evaluation import overlaps
 from edge_daemon.training.labels import Example
-from edge_daemon.training.simulator.geometry import Rng, chance
+from edge_daemon.training.simulator.geometry import Array, Rng, chance
 from edge_daemon.training.stream import augmented
 
-SHIFT_PX = 3
-CUT_PX = SIDE_PX + 2 * SHIFT_PX
+SURROUNDINGS_PX = 96  # of a window's own pixels: room to turn, zoom and shift it
+SHIFT_PX, ZOOM, WALL_ROLL = 2, 0.08, 0.1  # standard deviations
 ON_OBJECT_IOU, OFF_OBJECT_IOU = 0.2, 0.12
-CONFIDENT = 0.33  # every false suspicion from this score up is kept, and a share of the many weaker ones
-EASY_SHARE = 0.4  # kept of plain backpacks and boxes, and of objects too hidden to demand
+CONFIDENT = 0.38  # every false suspicion from this score up is kept, and a share of the many weaker ones
+EASY_SHARE = 0.35  # kept of plain backpacks and boxes, and of objects too hidden to demand
 
 
-def _framed(scene: Example, window: Window, number: int | None) -> Example:
-    focal_px, middle = scene.intrinsics.fx / window.step_x, (CUT_PX - 1) / 2
+def _surroundings(scene: Example, window: Window, number: int | None) -> Example:
+    """Keeps whole pixels of the scene, so that `varied` is the only one to resample them."""
+    stride = max(1, int(window.step_x + 0.2))
+    side_px = round(SURROUNDINGS_PX * window.step_x / stride / 2) * 2 + 1
+    window = Window(round(window.x), round(window.y), stride, stride * window.step_y / window.step_x)
+    focal_px, middle = scene.intrinsics.fx / stride, (side_px - 1) / 2
     lens = Intrinsics(focal_px, focal_px, middle, middle)
-    example = Example(window.cut(scene.depth_mm, CUT_PX), lens, [], None, scene.overhead)
+    example = Example(window.cut(scene.depth_mm, side_px), lens, [], None, scene.overhead)
     if number is None:
         return example
     x, y = 1 / window.step_x, 1 / window.step_y
     label = scene.labels[number].mapped(x, y, middle - window.x * x, middle - window.y * y)
     if scene.owners is None:
         return replace(example, labels=[label])
-    own = window.cut((scene.owners == number).astype(np.uint16), CUT_PX)
+    own = window.cut((scene.owners == number).astype(np.uint16), side_px)
     return replace(example, labels=[label], owners=own.astype(np.int16) - 1)
 
 
 def _close_ups(rng: Rng, scene: Example, detector: Detector) -> Iterator[Example]:
-    suspicion = np.array([np.inf if name == "person" else SUSPICION for name in CLASSES], np.float32)
-    found = detector.scan(DepthFrame(scene.depth_mm, scene.intrinsics, 0), suspicion)[:MOST_LOOKS]
+    found = detector.scan(DepthFrame(scene.depth_mm, scene.intrinsics, 0), suspicions())[:MOST_LOOKS]
     objects = [number for number, label in enumerate(scene.labels) if label.label != "person"]
     ious = overlaps(found.boxes, np.array([scene.labels[number].box for number in objects], np.float32).reshape(-1, 4))
     if not len(found):  # a network that has learned nothing yet must not starve this one
-        yield _framed(scene, Window(scene.intrinsics.cx, scene.intrinsics.cy, 1, 1), None)
+        yield _surroundings(scene, Window(scene.intrinsics.cx, scene.intrinsics.cy, 1, 1), None)
     for window, score, row in zip(windows(found, scene.intrinsics), found.scores.tolist(), ious, strict=True):
         if row.max(initial=0) > ON_OBJECT_IOU:
             label = scene.labels[number := objects[row.argmax()]]
             easy = label.difficult or (label.label in ("backpack", "box") and score > 0.6)
             if not easy or chance(rng, EASY_SHARE):
-                yield _framed(scene, window, number)
+                yield _surroundings(scene, window, number)
         elif row.max(initial=0) < OFF_OBJECT_IOU and chance(rng, (score / CONFIDENT) ** 2):
-            yield _framed(scene, window, None)
+            yield _surroundings(scene, window, None)
 
 
 @dataclass
@@ -66,13 +72,39 @@ class CloseUpSource:
         return self._waiting.pop()
 
 
-def varied(rng: Rng, example: Example) -> Example:
-    """Shifted and flipped. A view from above may also be turned."""
-    left, top = (int(share * (2 * SHIFT_PX + 1)) for share in rng.random(2))
-    part = np.s_[top : top + SIDE_PX, left : left + SIDE_PX]
-    depth_mm, owners = example.depth_mm[part], None if example.owners is None else example.owners[part]
-    labels = [label.mapped(1, 1, -left, -top) for label in example.labels]
-    if example.overhead and chance(rng, 0.5):
-        depth_mm, owners = depth_mm.T, None if owners is None else owners.T
-        labels = [replace(label, box=(label.box[1], label.box[0], label.box[3], label.box[2])) for label in labels]
-    return augmented(rng, Example(depth_mm, example.intrinsics, labels, owners, example.overhead))
+def _outline(example: Example) -> Array | None:
+    """Points round the object, from which its box follows at any angle. None if they are not all known."""
+    if example.owners is None or not all(0 < side < len(example.owners) - 1 for side in example.labels[0].box):
+        return None
+    pixels = cv2.findNonZero((example.owners == 0).view(np.uint8))
+    return None if pixels is None else cv2.convexHull(pixels).reshape(-1, 2).astype(float)
+
+
+def varied(rng: Rng, example: Example, side_px: int) -> Example:
+    """A window from its surroundings, shifted, zoomed, flipped and turned: all the way round, if seen from above."""
+    outline = _outline(example)
+    if example.labels and outline is None:
+        angle = example.overhead * int(rng.integers(4)) * pi / 2
+    else:
+        angle = rng.uniform(0, 2 * pi) if example.overhead else rng.normal(0, WALL_ROLL)
+    turn = np.array([[cos(angle), sin(angle)], [-sin(angle), cos(angle)]])
+    zoom = SURROUNDINGS_PX / len(example.depth_mm) * rng.lognormal(0, ZOOM)
+    if outline is not None:  # a box grows and shrinks as its object turns, and so would the window
+        zoom *= ((np.ptp(outline, axis=0).max() + 10) / (np.ptp(outline @ turn.T, axis=0).max() + 10)) ** 0.7
+    middle = (side_px - 1) / 2
+    shift = middle + rng.normal(0, SHIFT_PX, 2) - zoom * turn @ (example.intrinsics.cx, example.intrinsics.cy)
+    mapping = np.column_stack([zoom * turn, shift])
+
+    def resampled(image: NDArray[Any], outside: int) -> NDArray[Any]:
+        size = side_px, side_px
+        return np.asarray(cv2.warpAffine(image, mapping, size, flags=cv2.INTER_NEAREST, borderValue=(outside,)))
+
+    labels = []
+    for label in example.labels:
+        points = (np.reshape(label.box, (2, 2)) if outline is None else outline) @ mapping[:, :2].T + shift
+        half_px = 0 if outline is None else zoom / 2
+        left, top, right, bottom = np.r_[points.min(axis=0) - half_px, points.max(axis=0) + half_px].tolist()
+        labels.append(replace(label, box=(left, top, right, bottom)))
+    lens = Intrinsics(example.intrinsics.fx * zoom, example.intrinsics.fy * zoom, middle, middle)
+    owners = None if example.owners is None else resampled(example.owners, -1)
+    return augmented(rng, Example(resampled(example.depth_mm, 0), lens, labels, owners, example.overhead))

@@ -15,8 +15,9 @@ from onnxruntime import quantization
 
 from edge_daemon.files import replacing
 from edge_daemon.frames import Floats
-from edge_daemon.inference.close_ups import CLOSE_UP_KEY, INPUT_SHAPE
+from edge_daemon.inference.close_ups import CLOSE_UP_KEY
 from edge_daemon.inference.description import METADATA_KEY, Description
+from edge_daemon.training.networks.close_up import CloseUp
 
 OPSET = 13
 IR_VERSION = 7
@@ -47,8 +48,8 @@ def to_onnx(network: torch.nn.Module, description: Description) -> onnx.ModelPro
     return described(_traced(network, description.input_shape, description.outputs, any_batch=False), description)
 
 
-def close_up_to_onnx(network: torch.nn.Module) -> onnx.ModelProto:
-    return _traced(network, INPUT_SHAPE, ["scores", "boxes"], any_batch=True)
+def close_up_to_onnx(network: CloseUp) -> onnx.ModelProto:
+    return _traced(network, network.input_shape, ["scores", "boxes"], any_batch=True)
 
 
 def _with_metadata(model: onnx.ModelProto, key: str, text: str) -> onnx.ModelProto:

@@ -22,7 +22,7 @@ from edge_daemon.training.close_ups import CloseUpSource, varied
 from edge_daemon.training.evaluation import Scores, Tally, evaluate
 from edge_daemon.training.labels import Example
 from edge_daemon.training.networks import compact
-from edge_daemon.training.networks.close_up import LESSON
+from edge_daemon.training.networks.close_up import LESSON, CloseUp
 from edge_daemon.training.networks.compact import Compact
 from edge_daemon.training.networks.family import Family
 from edge_daemon.training.networks.streamlined import Streamlined
@@ -73,14 +73,14 @@ def running(model: onnx.ModelProto) -> Iterator[Detector]:
 
 
 def _int8_twin(
-    network: Compact, close_up: nn.Module | None, description: Description, examples: list[Example], detector: Detector
+    network: Compact, close_up: CloseUp | None, description: Description, examples: list[Example], detector: Detector
 ) -> onnx.ModelProto:
     twin = export.quantised(export.to_onnx(Streamlined(network), description), map(compact.FAMILY.inputs, examples))
     if not close_up:
         return twin
     rng = np.random.default_rng(0)
     source = CloseUpSource(detailed_example, detector)
-    calibration = (LESSON.inputs(varied(rng, source(rng))) for _ in examples)
+    calibration = (LESSON.inputs(varied(rng, source(rng), close_up.input_shape[-1])) for _ in examples)
     return export.carrying(twin, export.quantised(export.close_up_to_onnx(close_up), calibration))
 
 
@@ -89,7 +89,7 @@ def finish(
     family: Family,
     validation: Callable[[], Iterable[Example]],
     path: Path,
-    close_up: nn.Module | None = None,
+    close_up: CloseUp | None = None,
 ) -> None:
     """Write `path`, with the thresholds that suit `validation`."""
     description, by_regions = family.description, family.description.decoder == "likelihood"

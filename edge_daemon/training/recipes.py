@@ -19,16 +19,29 @@ from edge_daemon.training.loop import Stage
 from edge_daemon.training.muon import Muon
 from edge_daemon.training.networks import close_up, compact, imagenet, odds, pd3net
 from edge_daemon.training.networks.family import Family
-from edge_daemon.training.simulated import collage_example, ragged_example, training_example
-from edge_daemon.training.simulator.geometry import Rng, chance
+from edge_daemon.training.simulated import (
+    collage_example,
+    doorway_example,
+    hard_example,
+    ragged_example,
+    training_example,
+)
+from edge_daemon.training.simulator.geometry import Rng, chance, pick
 
 Draw = Callable[[Rng], Example]
+Special = Callable[[Rng, tuple[int, int]], Example]
 
 MUON_RATE, MUON_DECAY = 7e-3, 0.04
-SPECIAL_SHARE = 0.3  # of collages, and later of ragged rooms
+MAIN_SHARES: dict[Special, float] = {
+    collage_example: 0.12,
+    hard_example: 0.2,
+    doorway_example: 0.13,
+    ragged_example: 0.1,
+}
+CLOSING_SHARES: dict[Special, float] = {hard_example: 0.15, doorway_example: 0.1, ragged_example: 0.25}
 CLOSING_SHARE, CLOSING_RATE = 0.095, 1.2e-3
 CLOSE_UP_RATE, CLOSE_UPS_PER_FRAME = 5e-3, 8
-CLOSE_UP_STEPS, ADAPTING_CLOSE_UP_STEPS = 0.6, 0.25  # for each step of the first network
+CLOSE_UP_STEPS, ADAPTING_CLOSE_UP_STEPS = 2 / 3, 0.25  # for each step of the first network
 EASY_SHARE = 0.12  # of the curriculum's steps
 PRUNING_SAMPLES = 12
 FROZEN_ODDS_LAYERS = 4
@@ -71,14 +84,14 @@ def _odds_adam(network: nn.Module, rate: float) -> list[Optimizer]:
     return adam(network, rate)
 
 
-def _mixed(rng: Rng, draw: Draw, other: Callable[[Rng, tuple[int, int]], Example]) -> Example:
-    return other(rng, compact.INPUT_SIZE) if chance(rng, SPECIAL_SHARE) else draw(rng)
+def _mixed(rng: Rng, draw: Draw, shares: dict[Special, float]) -> Example:
+    return pick(rng, shares)(rng, compact.INPUT_SIZE) if chance(rng, sum(shares.values())) else draw(rng)
 
 
 def compact_stages(draw: Draw, budget: Budget) -> list[Stage]:
     """Collages teach objects, but also heads without bodies. Whole scenes at the close, some ragged, undo that."""
     closing, gently = int(CLOSING_SHARE * budget.steps), partial(_muon, rate=CLOSING_RATE)
-    mixed, whole = (partial(_mixed, draw=draw, other=other) for other in (collage_example, ragged_example))
+    mixed, whole = (partial(_mixed, draw=draw, shares=shares) for shares in (MAIN_SHARES, CLOSING_SHARES))
     stages = [
         Stage("compact", compact.FAMILY, mixed, _muon, budget.steps - closing, budget.batch_size, uses=8),
         Stage("closing", compact.FAMILY, whole, gently, closing, budget.batch_size, uses=4),
@@ -86,11 +99,12 @@ def compact_stages(draw: Draw, budget: Budget) -> list[Stage]:
     return [stage for stage in stages if stage.steps]
 
 
-def close_up_stages(draw: Draw, budget: Budget, adapting: bool = False) -> list[Stage]:
+def close_up_stages(network: close_up.CloseUp, draw: Draw, budget: Budget, adapting: bool = False) -> list[Stage]:
     optimisers = partial(adam, rate=1e-4) if adapting else partial(_muon, rate=CLOSE_UP_RATE)
     steps = ceil(budget.steps * (ADAPTING_CLOSE_UP_STEPS if adapting else CLOSE_UP_STEPS))
     batch_size, uses = CLOSE_UPS_PER_FRAME * budget.batch_size, 4 if adapting else 16
-    return [Stage("close-ups", close_up.LESSON, draw, optimisers, steps, batch_size, uses, close_ups.varied)]
+    varied = partial(close_ups.varied, side_px=network.input_shape[-1])
+    return [Stage("close-ups", close_up.LESSON, draw, optimisers, steps, batch_size, uses, varied)]
 
 
 def pd3net_stages(draw: Draw, budget: Budget) -> list[Stage]:

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor, nn
 
 from edge_daemon.errors import UserError
-from edge_daemon.inference.close_ups import INPUT_SHAPE, carried_graph
+from edge_daemon.inference.close_ups import carried_graph
 from edge_daemon.inference.models import find_model
 from edge_daemon.training.networks import compact, odds, pd3net
 from edge_daemon.training.networks.close_up import CloseUp
@@ -72,5 +72,7 @@ def restored_close_up(engine: str) -> CloseUp | None:
     path = find_model(engine).onnx
     if not path or not (graph := carried_graph(path)):
         return None
-    _fill(network := CloseUp(), INPUT_SHAPE, _weights(onnx.load_from_string(graph).graph)[1])
+    carried = onnx.load_from_string(graph).graph
+    network = CloseUp(side_px=carried.input[0].type.tensor_type.shape.dim[-1].dim_value)
+    _fill(network, network.input_shape, _weights(carried)[1])
     return network

@@ -71,7 +71,7 @@ class Run:
             with running(export.to_onnx(network, family.description)) as detector:
                 draw = CloseUpSource(self._mixed(detailed_example, Entry.load), detector)
                 stages = recipes.close_up_stages(
-                    draw, self.budget, adapting=any(stage.name == "adapting" for stage in stages)
+                    close_up, draw, self.budget, adapting=any(stage.name == "adapting" for stage in stages)
                 )
                 loop.train(close_up, stages, self.folder, self.seed, self.workers)
         path = self.folder / f"{name}.onnx"

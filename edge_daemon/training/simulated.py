@@ -11,6 +11,8 @@ from edge_daemon.training.collage import collage
 from edge_daemon.training.labels import Example
 from edge_daemon.training.simulator.cameras import Camera, Mount, Sensor
 from edge_daemon.training.simulator.geometry import Rng, chance, pick
+from edge_daemon.training.simulator.items import Workshop
+from edge_daemon.training.simulator.passages import Case, Doorway
 from edge_daemon.training.simulator.stills import still
 
 TEST_STREAM = 7  # training never seeds a generator with five numbers
@@ -42,11 +44,32 @@ def training_example(rng: Rng, size: tuple[int, int], ceiling_share: float = 0.5
     return _as_coarse_sensor(rng, example) if coarse else example
 
 
-def collage_example(rng: Rng, size: tuple[int, int]) -> Example:
-    """Collages favour the cameras that can make objects out."""
+def _camera_for_objects(rng: Rng, ceiling_share: float) -> Camera:
+    """Favours the cameras that can make objects out."""
     sensors: dict[Sensor, float] = {"kinect2": 2, "d435": 1, "structured-light": 0.5}
-    camera = Camera.sample(rng, pick(rng, sensors), "ceiling" if chance(rng, 0.85) else "wall").resized(size)
-    return collage(rng, [still(rng, camera, people=6) for _ in range(4)])
+    return Camera.sample(rng, pick(rng, sensors), "ceiling" if chance(rng, ceiling_share) else "wall")
+
+
+def collage_example(rng: Rng, size: tuple[int, int]) -> Example:
+    camera = _camera_for_objects(rng, 0.85).resized(size)
+    return collage(rng, [still(rng, camera, people=6, hard=True) for _ in range(4)])
+
+
+def hard_example(rng: Rng, size: tuple[int, int]) -> Example:
+    """A whole crowd, for the long things that a collage's tiles would cut."""
+    return still(rng, _camera_for_objects(rng, 0.8).resized(size), people=8, hard=True)
+
+
+def doorway_example(rng: Rng, size: tuple[int, int] | None = None) -> Example:
+    """One moment of a passage, since doors are where most sensors hang."""
+    cases: dict[Case, float] = {"side_by_side": 2, "following": 3, "opposite": 2, "child": 2, "trolley": 1.5, "door": 1}
+    sensors: dict[Sensor, float] = {"kinect2": 1, "d435": 1, "structured-light": 0.2}
+    case, sensor = pick(rng, cases), pick(rng, sensors)
+    doorway = Doorway.sample(rng, sensor, "ceiling" if chance(rng, 0.4) else "wall", walled=case == "door")
+    camera = doorway.camera.resized(size) if size else _detailed(rng, doorway.camera)
+    walkers = doorway.walkers(Workshop(rng), case, 1 if chance(rng, 0.5) else -1)
+    time_s = rng.normal(walkers[0].crossing_s, 0.6)
+    return replace(doorway, camera=camera).frame(rng, walkers, time_s, swinging=case == "door")
 
 
 def ragged_example(rng: Rng, size: tuple[int, int]) -> Example:
@@ -56,13 +79,16 @@ def ragged_example(rng: Rng, size: tuple[int, int]) -> Example:
     return still(rng, camera, people=0 if chance(rng, 0.4) else None, ragged=True)
 
 
-def detailed_example(rng: Rng, crowded_share: float = 0.6) -> Example:
-    """A still with the detail that close-ups can use. Crowds give more objects for the time that drawing takes."""
-    sensors: dict[Sensor, float] = {"kinect2": 2, "d435": 1, "structured-light": 0.5}
-    camera = Camera.sample(rng, pick(rng, sensors), "ceiling" if chance(rng, 0.68) else "wall")
-    rows = rng.uniform(200, 360 if camera.overhead else 424)
-    size = round(rows * camera.size[0] / camera.size[1]), round(rows)
-    return still(rng, camera.resized(size), people=6 if chance(rng, crowded_share) else None)
+def _detailed(rng: Rng, camera: Camera) -> Camera:
+    rows = rng.uniform(240, 424)
+    return camera.resized((round(rows * camera.size[0] / camera.size[1]), round(rows)))
+
+
+def detailed_example(rng: Rng) -> Example:
+    """A frame with the detail that close-ups can use. Crowds give more objects for the time that drawing takes."""
+    if chance(rng, 0.25):
+        return doorway_example(rng)
+    return still(rng, _detailed(rng, _camera_for_objects(rng, 0.7)), people=8 if chance(rng, 0.8) else None, hard=True)
 
 
 def unseen_examples(

@@ -11,7 +11,7 @@ from edge_daemon.inference.close_ups import carried_graph
 from edge_daemon.inference.detector import Detector
 from edge_daemon.sensors.recordings import PngRecording
 from edge_daemon.training.close_ups import CloseUpSource, varied
-from edge_daemon.training.networks.close_up import LESSON
+from edge_daemon.training.networks.close_up import LESSON, SIDE_PX
 from edge_daemon.training.simulated import detailed_example
 
 step, folder = sys.argv[1], Path(sys.argv[2])
@@ -24,7 +24,7 @@ for model in sorted(folder.glob("*.onnx")):
         looks.parent.mkdir(exist_ok=True)
         looks.write_bytes(carried_graph(model))
         rng, source = np.random.default_rng(0), CloseUpSource(detailed_example, detector)
-        np.save(looks.with_name("inputs.npy"), [[LESSON.inputs(varied(rng, source(rng))) for _ in range(12)]])
+        np.save(looks.with_name("inputs.npy"), [[LESSON.inputs(varied(rng, source(rng), SIDE_PX)) for _ in range(12)]])
         continue
     ours = detector.close_ups.runtime.run(np.load(looks.with_name("inputs.npy"))[0])
     theirs = np.load(looks.with_name(f"{step}-{model.stem}.npz")).values()

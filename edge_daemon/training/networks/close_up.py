@@ -7,11 +7,12 @@ from torch.nn import functional
 
 from edge_daemon.classes import CLASSES
 from edge_daemon.frames import Floats
-from edge_daemon.inference.close_ups import INPUT_SHAPE, SIDE_PX
-from edge_daemon.inference.preprocess import close_up
+from edge_daemon.inference.preprocess import CHANNELS, close_up
 from edge_daemon.training.labels import Example
 from edge_daemon.training.networks.layers import Residual, layer
 
+SIDE_PX = 64
+FIRST_SIDE_PX = 48  # stored models of this size have one say and fewer layers
 STRIDE = 8
 MASK_STRIDE = 2
 BOX_UNIT_PX = 16
@@ -20,25 +21,32 @@ VOTES = (len(CLASSES), 4, 1)  # for the class, the box's sides, and how well tha
 
 
 class CloseUp(nn.Module):
-    """Every cell votes, and also says how much its vote should count."""
+    """Every cell votes, and also says how much its vote should count.
 
-    def __init__(self) -> None:
+    Each side of the box has a say of its own, so that the cells at a long object's tips can decide it.
+    """
+
+    def __init__(self, side_px: int = SIDE_PX) -> None:
         super().__init__()
-        self.down4 = nn.Sequential(layer(INPUT_SHAPE[0], 16, 2, 2), layer(16, 40, stride=2), layer(40, 48))
+        self.input_shape = CHANNELS["relief"], side_px, side_px
+        self._says, blocks = (1, 0) if side_px == FIRST_SIDE_PX else (5, 1)
+        self.down4 = nn.Sequential(layer(CHANNELS["relief"], 16, 2, 2), layer(16, 40, stride=2), layer(40, 48))
         self.down8 = nn.Sequential(layer(48, 80, stride=2), Residual(80))
-        self.down16 = nn.Sequential(layer(80, 96, stride=2), layer(96, 96), layer(96, 80, 1, relu=False))
-        self.up8 = layer(80, 192, 1)
-        self.votes = nn.Conv2d(192, sum(VOTES) + 1, 1)
+        context = layer(80, 96, stride=2), layer(96, 96), *[Residual(96)] * blocks
+        self.down16 = nn.Sequential(*context, layer(96, 80, 1, relu=False))
+        self.up8 = nn.Sequential(*[Residual(80)] * blocks, layer(80, 192, 1))
+        self.votes = nn.Conv2d(192, sum(VOTES) + self._says, 1)
         self.mask = nn.Conv2d(192, (STRIDE // MASK_STRIDE) ** 2, 1)
-        along = torch.arange(STRIDE / 2, SIDE_PX, STRIDE) - SIDE_PX / 2
+        along = torch.arange(STRIDE / 2, side_px, STRIDE) - side_px / 2
         self.cells = nn.Buffer(torch.cartesian_prod(along, along).T[[1, 0, 1, 0]], persistent=False)
 
     def forward(self, x: Tensor) -> tuple[Tensor, ...]:
         at8 = self.down8(self.down4(x))
         at8 = self.up8(at8 + functional.interpolate(self.down16(at8), scale_factor=2.0))
-        kinds, sides, fit, say = self.votes(at8).float().flatten(2).split([*VOTES, 1], dim=1)
+        kinds, sides, fit, say = self.votes(at8).float().flatten(2).split([*VOTES, self._says], dim=1)
         weights = say.softmax(dim=2)
-        kinds, box, fit = ((votes * weights).sum(dim=2) for votes in (kinds, sides * BOX_UNIT_PX + self.cells, fit))
+        kinds, fit = ((votes * weights[:, :1]).sum(dim=2) for votes in (kinds, fit))
+        box = ((sides * BOX_UNIT_PX + self.cells) * weights[:, -4:]).sum(dim=2)
         if self.training:
             return kinds, box, fit[:, 0], functional.pixel_shuffle(self.mask(at8), STRIDE // MASK_STRIDE)[:, 0]
         return kinds.softmax(dim=1)[:, 1:] * fit.sigmoid().sqrt(), box
@@ -56,14 +64,15 @@ class _Lesson:
     """An example is a window, with its object as the only label, or with none."""
 
     def inputs(self, example: Example) -> Floats:
-        inputs = np.empty(INPUT_SHAPE, np.float32)
+        inputs = np.empty((CHANNELS["relief"], *example.depth_mm.shape), np.float32)
         close_up(example.depth_mm, example.intrinsics.fx, inputs)
         return inputs
 
     def encode(self, example: Example) -> tuple[Floats, ...]:
-        wanted, mask = np.zeros(5, np.float32), np.full((SIDE_PX // MASK_STRIDE,) * 2, -1, np.float32)
+        side_px = len(example.depth_mm)
+        wanted, mask = np.zeros(5, np.float32), np.full((side_px // MASK_STRIDE,) * 2, -1, np.float32)
         for label in example.labels:
-            wanted[:] = CLASSES.index(label.label), *(side - (SIDE_PX - 1) / 2 for side in label.box)
+            wanted[:] = CLASSES.index(label.label), *(side - (side_px - 1) / 2 for side in label.box)
             if example.owners is not None:
                 mask[:] = example.owners[::MASK_STRIDE, ::MASK_STRIDE] == 0
         return self.inputs(example), wanted, mask

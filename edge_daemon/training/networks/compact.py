@@ -19,6 +19,7 @@ STRIDE = 4
 GEOMETRY_CHANNELS = 10  # from a cell's centre, in input pixels: a head's x and y, a person's box, an object's box
 GEOMETRY_UNIT_PX = 16
 OBJECT_BOX_WEIGHT = 4  # objects are small or thin, so a pixel's error spoils their overlap
+FAINT_HEAD_WEIGHT = 3  # children and dark heads score low unless a miss costs more; on walls, clutter would gain too
 MASKS = 2  # of people and of objects; learning them speeds up training, and they are not exported
 
 
@@ -60,7 +61,7 @@ class _Targets:
         self.geometry_weight = np.zeros_like(self.geometry)
         self._claims = np.zeros((2, rows, columns), np.float32)
 
-    def add(self, label: Label) -> None:
+    def add(self, label: Label, overhead: bool) -> None:
         kind = CLASSES.index(label.label)
         left, top, right, bottom = label.box
         wide, high = right - left, bottom - top
@@ -85,6 +86,8 @@ class _Targets:
         bump /= bump.max()
         # Large bumps cover more cells; without this, near people would drown out distant ones.
         weight[(bump > heat) & (bump > 0.1)] = 4.5 / sqrt(sigma_x * sigma_y)
+        if overhead and label.traits & {"child", "dark_head"}:
+            weight[(bump > heat) & (bump > 0.3)] *= FAINT_HEAD_WEIGHT
         np.maximum(heat, bump, out=heat)
 
         claims = self._claims[int(kind != PERSON), rows, columns]
@@ -105,7 +108,7 @@ def targets(example: Example) -> tuple[Floats, ...]:
     height, width = example.depth_mm.shape
     made = _Targets(height // STRIDE, width // STRIDE)
     for label in sorted(example.labels, key=lambda label: label.difficult):
-        made.add(label)
+        made.add(label, example.overhead)
     masks = np.full((MASKS, *made.heat.shape[1:]), -1, np.float32)
     if example.owners is not None:
         kinds = np.array([label.label != "person" for label in example.labels] + [-1])

@@ -164,19 +164,23 @@ class Doorway:
             waypoints.append((time_s + float(np.hypot(x - last_x, y - last_y)) / pace, x, y))
         return waypoints
 
+    def frame(self, rng: Rng, walkers: Sequence[Walker], time_s: float, swinging: bool) -> Example:
+        """A `swinging` door opens for the first walker."""
+        scenery = Assembly(parts=list(self.room.parts))
+        if self.wall_x is not None:
+            # The leaf sweeps over the line, and goes on swinging when the walker has gone.
+            leaf = 1.6 * abs(sin(min(pi / 2, 1.2 * time_s) + 2 * max(0, time_s - walkers[0].crossing_s - 0.9)))
+            wall = furniture.doorway(DOORWAY_M, leaf if swinging else None)
+            scenery.include(wall, self.to_world @ placement((self.wall_x, 0, 0)))
+        things = [thing for walker in walkers for thing in walker.things(time_s, self.to_world)]
+        return render(self.camera, [*things, Thing(None, scenery)], self.character, rng)
+
     def film(
         self, rng: Rng, walkers: Sequence[Walker], fps: float, swinging: bool = False
     ) -> Iterator[tuple[float, Example]]:
-        """Each frame with its time, until everyone has gone. A `swinging` door opens for the first walker."""
+        """Each frame with its time, until everyone has gone."""
         for time_s in np.arange(0, max(walker.times_s[-1] for walker in walkers) + 0.4, 1 / fps).tolist():
-            scenery = Assembly(parts=list(self.room.parts))
-            if self.wall_x is not None:
-                # The leaf sweeps over the line, and goes on swinging when the walker has gone.
-                leaf = 1.6 * abs(sin(min(pi / 2, 1.2 * time_s) + 2 * max(0, time_s - walkers[0].crossing_s - 0.9)))
-                wall = furniture.doorway(DOORWAY_M, leaf if swinging else None)
-                scenery.include(wall, self.to_world @ placement((self.wall_x, 0, 0)))
-            things = [thing for walker in walkers for thing in walker.things(time_s, self.to_world)]
-            yield time_s, render(self.camera, [*things, Thing(None, scenery)], self.character, rng)
+            yield time_s, self.frame(rng, walkers, time_s, swinging)
 
     def procession(self, workshop: Workshop, groups: int) -> list[Walker]:
         """Ordinary traffic, one group after another. Nobody leaves who has not come in."""

@@ -20,12 +20,14 @@ _ACTIVITIES: dict[Activity, float] = {
     "wheelchair": 1.3,
 }
 _IN_HAND = {"box": 1, "cup": 1, "gun": 1, "laptop": 1.3, "phone": 1, "umbrella": 1, "other": 0.7}
-CHILD_SHARE = 0.2
+_HARD_IN_HAND = _IN_HAND | {"gun": 3.5, "umbrella": 3.5, "laptop": 2.2, "other": 1.5}
+CHILD_SHARE, HARD_CHILD_SHARE = 0.2, 0.3
 PERSON_RADIUS_M = 0.19
 
 
-def belongings(rng: Rng, in_hand_share: float) -> list[str]:
-    return [pick(rng, _IN_HAND)] * chance(rng, in_hand_share) + ["backpack"] * chance(rng, 0.22)
+def belongings(rng: Rng, in_hand_share: float, hard: bool = False) -> list[str]:
+    in_hand = pick(rng, _HARD_IN_HAND if hard else _IN_HAND)
+    return [in_hand] * chance(rng, in_hand_share) + ["backpack"] * chance(rng, 0.22)
 
 
 def _seated(workshop: Workshop, seat: Array) -> list[Thing]:
@@ -35,13 +37,13 @@ def _seated(workshop: Workshop, seat: Array) -> list[Thing]:
     return person.things(seat[0, 3], seat[1, 3], atan2(seat[1, 0], seat[0, 0]) + rng.normal(0, 0.15))
 
 
-def _crowd(workshop: Workshop, room: Room, count: int) -> list[Thing]:
+def _crowd(workshop: Workshop, room: Room, count: int, hard: bool) -> list[Thing]:
     rng = workshop.rng
     things: list[Thing] = []
     last: tuple[float, float] | None = None
     heading = 0.0
     for _ in range(count):
-        activity, child = pick(rng, _ACTIVITIES), chance(rng, CHILD_SHARE)
+        activity, child = pick(rng, _ACTIVITIES), chance(rng, HARD_CHILD_SHARE if hard else CHILD_SHARE)
         radius_m = 0.42 if activity == "wheelchair" else PERSON_RADIUS_M
         spot = None
         if last and chance(rng, 0.45):
@@ -55,7 +57,7 @@ def _crowd(workshop: Workshop, room: Room, count: int) -> list[Thing]:
             heading = rng.uniform(0, 2 * pi)
         if spot:
             heading += rng.normal(0, 0.3) if chance(rng, 0.6) else rng.uniform(0, 2 * pi)
-            carrying = belongings(rng, 0.85 if room.camera.overhead else 0.35)
+            carrying = belongings(rng, 0.85 if room.camera.overhead or hard else 0.35, hard)
             person = Person.sample(workshop, activity, carrying, child and activity != "wheelchair")
             things += person.things(*spot, heading, rng.uniform(0, 2 * pi))
             last = spot
@@ -83,10 +85,18 @@ def _left_lying(workshop: Workshop, room: Room) -> list[Thing]:
     return things
 
 
-def still(rng: Rng, camera: Camera, held_out: bool = False, people: int | None = None, ragged: bool = False) -> Example:
+def still(
+    rng: Rng,
+    camera: Camera,
+    held_out: bool = False,
+    people: int | None = None,
+    ragged: bool = False,
+    hard: bool = False,
+) -> Example:
     """One random scene. `held_out` takes object shapes that training never sees; `people` sets the crowd's size.
 
-    A `ragged` room is deep, and crammed with furniture that is dark or black.
+    A `ragged` room is deep, and crammed with furniture that is dark or black. A `hard` crowd has more of what is
+    most often missed: children, guns, umbrellas and laptops.
     """
     workshop = Workshop(rng, held_out)
     room = Room.bare(rng, camera)
@@ -99,10 +109,10 @@ def still(rng: Rng, camera: Camera, held_out: bool = False, people: int | None =
     count = int(pick(rng, {0: 0.6, 1: 2, 2: 2.5, 3: 2.5, 4: 2, 6: 1.5, 9: 0.7, 14: 0.2})) if people is None else people
     # Half of the crowd stands first, so that furniture does not push everyone to the edges.
     if not empty:
-        things += _crowd(workshop, room, count // 2)
+        things += _crowd(workshop, room, count // 2, hard)
     room.furnish(rng)
     if not empty:
-        things += _crowd(workshop, room, count - count // 2)
+        things += _crowd(workshop, room, count - count // 2, hard)
         taken_share = rng.uniform(0, 0.65)
         for seat in [seat for seat in room.contents.seats if chance(rng, taken_share)][:8]:
             things += _seated(workshop, seat)

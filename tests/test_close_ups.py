@@ -101,21 +101,18 @@ def test_close_ups_find_objects_better_and_leave_people_alone(stills, alone):
     assert both["heads"] == first["heads"]
 
 
-@pytest.fixture
-def narrow():
-    """A model with the first released kind of close-ups: 48 pixels wide, with one say for all votes."""
-    torch.manual_seed(0)
-    looks = export.close_up_to_onnx(CloseUp(48))
-    onnx.save(export.carrying(onnx.load(ENGINES / "compact.onnx"), looks), "narrow.onnx")
-    return "narrow.onnx"
-
-
-def test_both_networks_come_back_from_their_file_for_training(alone, narrow):
-    for engine, side_px in (("compact", SIDE_PX), (narrow, 48)):
-        inputs = np.random.default_rng(0).uniform(-1, 1, (3, 5, side_px, side_px)).astype(np.float32)
-        stored = Detector(Settings(engine=engine, precision="fp32")).close_ups.runtime.run(inputs)
-        for ours, theirs in zip(restored_close_up(engine)(torch.from_numpy(inputs)), stored, strict=True):
-            assert ours.detach().numpy() == pytest.approx(theirs, abs=2e-3)
+@pytest.mark.parametrize("side_px", [None, 48, SIDE_PX])
+def test_both_networks_come_back_from_their_file_for_training(alone, side_px):
+    """The shipped close-ups, and each size that models have been stored with."""
+    engine = "compact"
+    if side_px:
+        torch.manual_seed(0)
+        looks = export.close_up_to_onnx(CloseUp(side_px))
+        onnx.save(export.carrying(onnx.load(alone), looks), engine := "stored.onnx")
+    runtime = Detector(Settings(engine=engine, precision="fp32")).close_ups.runtime
+    inputs = np.random.default_rng(0).uniform(-1, 1, (3, *runtime.input_shape)).astype(np.float32)
+    for ours, theirs in zip(restored_close_up(engine)(torch.from_numpy(inputs)), runtime.run(inputs), strict=True):
+        assert ours.detach().numpy() == pytest.approx(theirs, abs=2e-3)
     assert restored_close_up(alone) is None
     assert restored(alone)[1].description.decoder == "heatmap"
 

@@ -11,7 +11,7 @@ from edge_daemon.inference.close_ups import carried_graph
 from edge_daemon.inference.detector import Detector
 from edge_daemon.sensors.recordings import PngRecording
 from edge_daemon.training.close_ups import CloseUpSource, varied
-from edge_daemon.training.networks.close_up import LESSON, SIDE_PX
+from edge_daemon.training.networks.close_up import LESSON
 from edge_daemon.training.simulated import detailed_example
 
 step, folder = sys.argv[1], Path(sys.argv[2])
@@ -23,8 +23,9 @@ for model in sorted(folder.glob("*.onnx")):
         np.save(folder / "inputs.npy", [detector.preprocess(frame).copy() for frame in frames])
         looks.parent.mkdir(exist_ok=True)
         looks.write_bytes(carried_graph(model))
+        side_px = detector.close_ups.runtime.input_shape[-1]
         rng, source = np.random.default_rng(0), CloseUpSource(detailed_example, detector)
-        np.save(looks.with_name("inputs.npy"), [[LESSON.inputs(varied(rng, source(rng), SIDE_PX)) for _ in range(12)]])
+        np.save(looks.with_name("inputs.npy"), [[LESSON.inputs(varied(rng, source(rng), side_px)) for _ in range(12)]])
         continue
     ours = detector.close_ups.runtime.run(np.load(looks.with_name("inputs.npy"))[0])
     theirs = np.load(looks.with_name(f"{step}-{model.stem}.npz")).values()

@@ -30,7 +30,7 @@ from edge_daemon.sensors.base import Sensor
 from edge_daemon.training.simulator.items import Workshop
 from edge_daemon.training.simulator.passages import CASES, Doorway
 
-WIDTHS = {"kinect2": 256, "d435": 340}  # full size would take three times as long, and show objects better
+CAMERAS = ("kinect2", "d435")
 GROUPS = {30: 3, 6: 8}
 
 
@@ -47,7 +47,7 @@ class Film(Sensor):
 
 def shoot(seed, case, camera, mount, fps, blank_heads=False):
     rng = np.random.default_rng(seed)
-    doorway = Doorway.sample(rng, camera, mount, walled=case == "door").resized(WIDTHS[camera])
+    doorway = Doorway.sample(rng, camera, mount, walled=case == "door")
     film, start_s = Film((case, camera, mount, f"{fps} fps"), doorway.line(), [], []), 0
     for group in range(GROUPS[fps]):
         walkers = doorway.walkers(Workshop(rng, held_out=True), case, way=(-1) ** (group + seed[-1]))
@@ -129,7 +129,7 @@ def report(results):
             rows[tag].update(tally)
         rivals[tags[2:]].update(rival)
     print("| | In | Missed | False | Out | Missed | False | Errors |\n|" + " --- |" * 8)
-    for tag in (*CASES, *WIDTHS, "ceiling", "wall", "30 fps", "6 fps", "all"):
+    for tag in (*CASES, *CAMERAS, "ceiling", "wall", "30 fps", "6 fps", "all"):
         row = rows[tag]
         cells = [row[f"{direction}{kind}"] for direction in ("in", "out") for kind in ("", " missed", " false")]
         share = f"{errors(row) / (row['in'] + row['out']):.1%}" if row["in"] + row["out"] else errors(row)
@@ -150,11 +150,11 @@ def main():
     parser.add_argument("--seed", type=int, default=1, help="the tracker was tuned on seed 0")
     parser.add_argument("--rounds", type=int, default=2, help="each has about 540 passages")
     parser.add_argument("--engine", default="compact")
-    parser.add_argument("--cache", type=Path, help="a folder in which to keep the rendered films")
+    parser.add_argument("--cache", type=Path, help="a folder in which to keep the rendered films: about 35 GB")
     parser.add_argument("--bytetrack", action="store_true", help="needs: pip install supervision==0.27.0")
     args = parser.parse_args()
     logging.disable(logging.WARNING)
-    mixes = list(product(CASES, WIDTHS, ("ceiling", "wall"), GROUPS)) * args.rounds
+    mixes = list(product(CASES, CAMERAS, ("ceiling", "wall"), GROUPS)) * args.rounds
     jobs = [((args.seed, number, number // 2), tags, args) for number, tags in enumerate(mixes)]
     with Pool() as pool:
         report(list(tqdm(pool.imap_unordered(run_film, jobs), total=len(jobs), disable=None)))

@@ -1,7 +1,9 @@
 from contextlib import closing
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
+import cv2
 import numpy as np
 import onnx
 import pytest
@@ -16,13 +18,13 @@ from edge_daemon.config.settings import Settings
 from edge_daemon.daemon.pipeline import Pipeline
 from edge_daemon.detections import Detections
 from edge_daemon.frames import DepthFrame, Intrinsics
-from edge_daemon.inference.close_ups import CLOSE_UP_KEY, likeliest, windows
+from edge_daemon.inference.close_ups import CLOSE_UP_KEY, likeliest, suspicions, windows
 from edge_daemon.inference.detector import Detector
 from edge_daemon.inference.preprocess import close_up
 from edge_daemon.report.reporter import Reporter
 from edge_daemon.training import export
 from edge_daemon.training.close_ups import CloseUpSource, varied
-from edge_daemon.training.evaluation import evaluate
+from edge_daemon.training.evaluation import evaluate, overlaps
 from edge_daemon.training.labels import Example, Label
 from edge_daemon.training.networks.close_up import LESSON, SIDE_PX, CloseUp
 from edge_daemon.training.networks.streamlined import Streamlined
@@ -35,6 +37,11 @@ LENS = Intrinsics(365, 300, 250, 200)
 def suspect(box, depth_m):
     rows = ([0.5], [box], [(np.nan, np.nan)], [(0, 0, depth_m)])
     return Detections(np.array([CLASSES.index("box")]), *(np.array(row, np.float32) for row in rows))
+
+
+def heads_at(points, scores):
+    columns = (scores, [(0, 0, 9, 9)] * len(points), points, [(0, 0, 2)] * len(points))
+    return Detections(np.full(len(points), PERSON), *(np.array(column, np.float32) for column in columns))
 
 
 @pytest.fixture(scope="module")
@@ -51,8 +58,15 @@ def alone():
     return "alone.onnx"
 
 
+def window_of(scene, found, seed):
+    detector = type("Staged", (), {"scan": lambda *_: found})()
+    rng = np.random.default_rng(seed)
+    source = CloseUpSource(lambda _: scene, detector)
+    return varied(rng, next(example for example in iter(lambda: source(rng), None) if example.labels), SIDE_PX)
+
+
 @given(
-    st.integers(0, 400), st.integers(0, 300), st.integers(20, 110), st.integers(20, 110), st.integers(0, 99),
+    st.integers(0, 400), st.integers(0, 300), st.integers(8, 110), st.integers(8, 110), st.integers(0, 99),
     st.booleans(), st.booleans(),
 )  # fmt: skip
 def test_a_windows_label_stays_on_its_object_through_every_shift_zoom_flip_and_turn(
@@ -62,16 +76,24 @@ def test_a_windows_label_stays_on_its_object_through_every_shift_zoom_flip_and_t
     own[top : top + high, left : left + wide] = True
     owners = own.astype("i2") - 1 if masked else None
     scene = Example(np.where(own, 2000, 3000).astype(np.uint16), LENS, [Label("box", box)], owners, overhead)
-    detector = type("Staged", (), {"scan": lambda *_: suspect(box, 2)})()
-    rng = np.random.default_rng(seed)
-    example = varied(rng, CloseUpSource(lambda _: scene, detector)(rng), SIDE_PX)
+    example = window_of(scene, suspect(box, 2), seed)
     near = (example.depth_mm > 0) & (example.depth_mm < 2500)
     rows, columns = np.nonzero(near)
-    _, wanted, mask = LESSON.encode(example)
+    _, wanted, mask, _ = LESSON.encode(example)
     seen = np.array([columns.min(), rows.min(), columns.max() + 1, rows.max() + 1]) - SIDE_PX / 2
-    # Resampling can clip a turned corner by a pixel more than a straight side.
-    assert wanted.tolist() == pytest.approx([CLASSES.index("box"), *seen], abs=1.6)
+    # Each of two resamplings can move a side by half a pixel. Masked objects also turn freely, which clips corners.
+    assert wanted.tolist() == pytest.approx([CLASSES.index("box"), *seen], abs=1.6 if masked else 1.1)
     assert np.array_equal(mask > 0, near[::2, ::2] & masked)
+
+
+@given(st.integers(40, 470), st.integers(40, 380), st.integers(-9, 9), st.integers(0, 99), st.booleans())
+def test_a_head_stays_under_its_label_in_a_window_that_is_off_centre(x, y, miss_px, seed, overhead):
+    depth_mm = cv2.ellipse(np.full((424, 512), 3000, np.uint16), (x, y), (18, 15), 0, 0, 360, 2000, -1)
+    scene = Example(depth_mm, LENS, [Label("person", (x - 30, y - 20, x + 30, y + 20), (x, y), 15)], None, overhead)
+    example = window_of(scene, heads_at([(x + miss_px, y)], [0.5]), seed)
+    rows, columns = np.nonzero((example.depth_mm > 0) & (example.depth_mm < 2500))
+    middle = np.array([columns.mean(), rows.mean()]) - (SIDE_PX - 1) / 2
+    assert LESSON.encode(example)[3].tolist() == pytest.approx([0.5, 1, *middle], abs=0.6)
 
 
 @given(st.floats(0.3, 8))
@@ -93,12 +115,43 @@ def test_what_is_near_a_person_is_looked_at_before_clutter():
     assert likeliest(suspects, np.zeros((0, 3), "f"), 2).positions_m[:, 2].tolist() == [6, 5]
 
 
-def test_close_ups_find_objects_better_and_leave_people_alone(stills, alone):
+def test_close_ups_find_objects_and_people_better(stills, alone):
     both, first = (
         evaluate(Detector(Settings(engine=e, precision="fp32")), stills).report() for e in ("compact", alone)
     )
     assert both["map"] > first["map"] + 0.05 > 0.5
-    assert both["heads"] == first["heads"]
+    assert both["heads"]["recall"] > first["heads"]["recall"]
+    assert both["heads"]["f1"] > first["heads"]["f1"]
+
+
+def test_only_the_four_most_doubtful_heads_are_judged_and_bare_floor_has_none():
+    scores = [0.9, 0.78, 0.62, 0.6, 0.55, 0.5, 0.3, 0.2]
+    people = heads_at([(50 * n + 80, 200) for n in range(8)], scores)
+    floor = DepthFrame(np.full((424, 512), 2000, np.uint16), LENS, 0)
+    judged = Detector(Settings()).close_ups.judge_heads(floor, people).scores.tolist()
+    assert judged == sorted(judged, reverse=True)
+    assert [score for score in scores if pytest.approx(score) in judged] == [0.9, 0.78, 0.3, 0.2]
+    assert judged[2] < 0.45
+
+
+def test_second_looks_take_only_what_is_left_of_the_budget(stills, monkeypatch):
+    detector, batches = Detector(Settings()), []
+    run = detector.close_ups.runtime.run
+    monkeypatch.setattr(detector.close_ups.runtime, "run", lambda inputs: batches.append(len(inputs)) or run(inputs))
+    frame = DepthFrame(stills[0].depth_mm, stills[0].intrinsics, 0)
+    for looks, expected in ((3, [3]), (4, [3, 1])):
+        batches.clear()
+        detector.close_ups.review(frame, detector.scan(frame, suspicions())[:3], detector.thresholds, looks)
+        assert batches == expected
+
+
+def test_an_object_has_one_class_at_full_thresholds_and_rivals_below_them(stills):
+    detector, pairs = Detector(Settings()), {1: 0, 0.3: 0}
+    for leniency, still in product(pairs, stills):
+        found = detector.detect(DepthFrame(still.depth_mm, still.intrinsics, 0), leniency)
+        boxes = found.boxes[found.labels != PERSON]
+        pairs[leniency] += np.triu(overlaps(boxes, boxes) > 0.99, 1).sum()
+    assert pairs[1] == 0 < pairs[0.3]
 
 
 @pytest.mark.parametrize("side_px", [None, 48, SIDE_PX])
@@ -113,6 +166,7 @@ def test_both_networks_come_back_from_their_file_for_training(alone, side_px):
     inputs = np.random.default_rng(0).uniform(-1, 1, (3, *runtime.input_shape)).astype(np.float32)
     for ours, theirs in zip(restored_close_up(engine)(torch.from_numpy(inputs)), runtime.run(inputs), strict=True):
         assert ours.detach().numpy() == pytest.approx(theirs, abs=2e-3)
+    assert Detector(Settings(engine=engine)).close_ups.judges_heads == (side_px != 48)
     assert restored_close_up(alone) is None
     assert restored(alone)[1].description.decoder == "heatmap"
 

@@ -102,7 +102,7 @@ def measure(settings: Settings, recording: Sensor, size: tuple[int, int] | None,
         clock.watch("network", detector.runtime, "run")
         clock.watch("decode", detector, "decode")
         if detector.close_ups:
-            clock.watch("close-ups", detector.close_ups, "review")
+            clock.watch("close-ups", detector.close_ups, "judge_heads", "review")
         clock.watch("track", pipeline.scene, "see")
         clock.watch("publish", pipeline, "offer_objects", "report")
         step, people, baseline_ms = clock.timed("whole", pipeline.step), [], []

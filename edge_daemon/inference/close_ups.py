@@ -1,13 +1,15 @@
-"""A second network takes a close look at each object that the first one suspects."""
+"""A second network takes a close look at the objects that the first one suspects, and the heads it doubts."""
 
 from base64 import b64decode
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from edge_daemon.classes import CLASSES
+from edge_daemon.classes import CLASSES, PERSON
 from edge_daemon.detections import Detections
 from edge_daemon.frames import DepthFrame, DepthImage, Floats, Intrinsics
 from edge_daemon.inference.decoders import unsuppressed
@@ -18,11 +20,19 @@ from edge_daemon.inference.runtimes import OnnxRuntime, metadata
 CLOSE_UP_KEY = "edge_daemon.close_up"
 FINEST_STEP_M = 0.45 / 48  # a window still shows the hand and forearm behind a cup
 BOX_SPAN_PX = 32  # of a suspect's longer side. The rest of the window is margin, since first boxes are often too short
+HEAD_STEP_M = 0.02  # a window shows the body under a head, and whoever stands beside it
 UNKNOWN_DEPTH_M = 2.5
-SUSPICION = 0.12  # the first network's score that earns a close look
-MOST_LOOKS = 32  # in one frame
+SUSPICION = 0.08  # the first network's score that earns a close look
+MOST_LOOKS = 40  # at objects, in one frame
+PROMISING = 0.08  # the chance that earns a second look
+RIVAL_SHARE = 0.7  # of its score that an object's other possible class keeps
 CARRIED_WITHIN_M = 1.4  # of the head
-SECOND_SAY = 0.6  # its weight in a score, beside the first network's
+SECOND_SAY = 0.7  # its weight in a score, beside the first network's
+FAINTEST_HEAD, PLAIN_HEAD = 0.25, 0.8  # the first network's scores between which a head is in doubt
+MOST_HEAD_LOOKS = 4
+EVEN_ODDS = 0.55  # the first network's score at which a head is as likely as not
+LOG_ODDS_PER_SCORE = 10
+HEAD_SAY = 0.6  # the share of a close-up's evidence that counts. More gains nothing, and trusts simulation further
 
 
 class Window(NamedTuple):
@@ -45,12 +55,19 @@ def suspicions(people: float = np.inf, objects: float = SUSPICION) -> Floats:
     return np.array([people if name == "person" else objects for name in CLASSES], np.float32)
 
 
-def windows(objects: Detections, lens: Intrinsics) -> list[Window]:
-    found, depths_m = [], objects.positions_m[:, 2].tolist()
-    for (left, top, right, bottom), depth_m in zip(objects.boxes.tolist(), depths_m, strict=True):
-        finest = FINEST_STEP_M / (depth_m if depth_m > 0 else UNKNOWN_DEPTH_M)
-        step = max(finest, (right - left) / lens.fx / BOX_SPAN_PX, (bottom - top) / lens.fy / BOX_SPAN_PX)
-        found.append(Window((left + right) / 2, (top + bottom) / 2, step * lens.fx, step * lens.fy))
+def windows(suspects: Detections, lens: Intrinsics) -> list[Window]:
+    found = []
+    columns = suspects.labels, suspects.boxes, suspects.heads, suspects.positions_m[:, 2]
+    for label, (left, top, right, bottom), (x, y), depth_m in zip(
+        *(column.tolist() for column in columns), strict=True
+    ):
+        depth_m = depth_m if depth_m > 0 else UNKNOWN_DEPTH_M
+        if label == PERSON:
+            step = HEAD_STEP_M / depth_m
+        else:
+            x, y, span = (left + right) / 2, (top + bottom) / 2, max((right - left) / lens.fx, (bottom - top) / lens.fy)
+            step = max(FINEST_STEP_M / depth_m, span / BOX_SPAN_PX)
+        found.append(Window(x, y, step * lens.fx, step * lens.fy))
     return found
 
 
@@ -60,6 +77,10 @@ def likeliest(suspects: Detections, heads_m: Floats, looks: int) -> Detections:
         return suspects
     near = (np.square(suspects.positions_m[:, None] - heads_m).sum(axis=2) < CARRIED_WITHIN_M**2).any(axis=1)
     return suspects[np.argsort(~near, kind="stable")[:looks]]
+
+
+def _boxed(frame: DepthFrame, objects: Detections, boxes: Floats) -> Detections:
+    return replace(objects, boxes=boxes, positions_m=locate(frame, boxes, objects.heads))
 
 
 def carried_graph(path: Path) -> bytes:
@@ -74,23 +95,57 @@ class CloseUps:
         self.graph, self.runtime = graph, OnnxRuntime(path, graph=graph)
         self._inputs = np.empty((MOST_LOOKS, *self.runtime.input_shape), np.float32)
 
-    def review(self, frame: DepthFrame, suspects: Detections, thresholds: Floats) -> Detections:
-        """Those of up to MOST_LOOKS suspects that reach their thresholds, named and boxed anew."""
-        if not len(suspects):
-            return suspects
-        framed, inputs = windows(suspects, frame.intrinsics), self._inputs[: len(suspects)]
-        for window, out in zip(framed, inputs, strict=False):
-            close_up(window.cut(frame.depth_mm, out.shape[-1]), frame.intrinsics.fx / window.step_x, out)
-        chances, sides = self.runtime.run(inputs)
-        labels = chances.argmax(axis=1) + 1  # people come first among the classes
-        scores = chances.max(axis=1) ** SECOND_SAY * suspects.scores ** (1 - SECOND_SAY)
-        rows = (scores >= thresholds[labels]).nonzero()[0]
-        if not len(rows):
-            return Detections.empty()
+    @property
+    def judges_heads(self) -> bool:
+        return len(self.runtime.output_names) > 2
+
+    def _look(self, frame: DepthFrame, framed: list[Window], heads: bool = False) -> Sequence[Floats]:
+        inputs = self._inputs[: len(framed)]
+        for window, out in zip(framed, inputs, strict=True):
+            close_up(window.cut(frame.depth_mm, out.shape[-1]), frame.intrinsics.fy / window.step_y, out, heads)
+        return self.runtime.run(inputs)
+
+    def _chances_and_boxes(self, frame: DepthFrame, framed: list[Window]) -> tuple[Floats, Floats]:
+        chances, sides, *_ = self._look(frame, framed)
         centres, steps = np.array(framed, np.float32).reshape(-1, 2, 1, 2).swapaxes(0, 1)
         last_pixel = np.array(frame.depth_mm.shape[::-1], np.float32) - 1
         corners = (sides.reshape(-1, 2, 2) * steps + centres).clip(0, last_pixel)
-        boxes = np.sort(corners, axis=1).reshape(-1, 4)
-        rows = rows[unsuppressed(boxes[rows], scores[rows], np.zeros_like(rows))]
-        boxes, heads = boxes[rows], suspects.heads[rows]
-        return Detections(labels[rows], scores[rows], boxes, heads, locate(frame, boxes, heads))
+        return chances, np.sort(corners, axis=1).reshape(-1, 4)
+
+    def judge_heads(self, frame: DepthFrame, people: Detections) -> Detections:
+        """The same people, best first, with the most doubtful of them scored anew."""
+        doubtful = np.flatnonzero((people.scores >= FAINTEST_HEAD) & (people.scores < PLAIN_HEAD))
+        if not len(doubtful):
+            return people
+        rows = doubtful[np.abs(people.scores[doubtful] - EVEN_ODDS).argsort()[:MOST_HEAD_LOOKS]]
+        log_odds, scores = (
+            self._look(frame, windows(people[rows], frame.intrinsics), heads=True)[2],
+            people.scores.copy(),
+        )
+        scores[rows] = (scores[rows] + HEAD_SAY / LOG_ODDS_PER_SCORE * log_odds).clip(0, PLAIN_HEAD)
+        return replace(people, scores=scores)[np.argsort(-scores, kind="stable")]
+
+    def review(self, frame: DepthFrame, suspects: Detections, thresholds: Floats, looks: int) -> Detections:
+        """The objects that reach their thresholds, named and boxed anew.
+
+        What is left of `looks` goes to a second one at each promising object, mirrored and centred on its new box.
+        """
+        if not len(suspects):
+            return suspects
+        chances, boxes = self._chances_and_boxes(frame, windows(suspects, frame.intrinsics))
+        if len(again := np.flatnonzero(chances.max(axis=1) > PROMISING)[: looks - len(suspects)]):
+            centred = windows(_boxed(frame, suspects[again], boxes[again]), frame.intrinsics)
+            mirrored = [window._replace(step_x=-window.step_x) for window in centred]
+            more_chances, more_boxes = self._chances_and_boxes(frame, mirrored)
+            chances[again], boxes[again] = (chances[again] + more_chances) / 2, (boxes[again] + more_boxes) / 2
+        scores = chances**SECOND_SAY * suspects.scores[:, None] ** (1 - SECOND_SAY)
+        rows, kinds = np.nonzero(scores >= thresholds[1:])  # people come first among the classes
+        if not len(rows):
+            return Detections.empty()
+        scores, boxes, labels = scores[rows, kinds], boxes[rows], kinds + 1
+        rivals = np.ones(len(rows), bool)
+        rivals[unsuppressed(boxes, scores, np.zeros_like(rows))] = False
+        scores[rivals] *= RIVAL_SHARE
+        kept = unsuppressed(boxes, scores, labels)
+        kept = kept[scores[kept] >= thresholds[labels[kept]]]
+        return _boxed(frame, replace(suspects[rows[kept]], labels=labels[kept], scores=scores[kept]), boxes[kept])

@@ -13,7 +13,15 @@ from edge_daemon.config.settings import Settings
 from edge_daemon.detections import Detections
 from edge_daemon.errors import UserError
 from edge_daemon.frames import KINECT2_INTRINSICS, DepthFrame, Floats
-from edge_daemon.inference.close_ups import MOST_LOOKS, SUSPICION, CloseUps, carried_graph, likeliest, suspicions
+from edge_daemon.inference.close_ups import (
+    FAINTEST_HEAD,
+    MOST_LOOKS,
+    SUSPICION,
+    CloseUps,
+    carried_graph,
+    likeliest,
+    suspicions,
+)
 from edge_daemon.inference.decoders import DECODERS
 from edge_daemon.inference.models import find_model
 from edge_daemon.inference.positions import locate
@@ -87,16 +95,21 @@ class Detector:
     def detect(self, frame: DepthFrame, leniency: float = 1, looks: int = MOST_LOOKS) -> Detections:
         """Everything that scores at least `leniency` times its class's threshold.
 
-        A model with close-ups gives at most `looks` objects.
+        A model with close-ups takes at most `looks` of them at objects.
         """
         thresholds = self.thresholds * np.float32(leniency)
         if not self.close_ups:
             return self.scan(frame, thresholds)
-        found = self.scan(frame, suspicions(thresholds[PERSON], SUSPICION if looks else np.inf))
-        if (people := found.labels == PERSON).all():
-            return found
-        suspects = likeliest(found[~people], found.positions_m[people], looks)
-        return found[people].joined(self.close_ups.review(frame, suspects, thresholds))
+        faintest = min(thresholds[PERSON], FAINTEST_HEAD if self.close_ups.judges_heads else np.inf)
+        found = self.scan(frame, suspicions(faintest, SUSPICION if looks else np.inf))
+        people = found[found.labels == PERSON] if looks else found
+        if self.close_ups.judges_heads:
+            people = self.close_ups.judge_heads(frame, people)
+            people = people[people.scores >= thresholds[PERSON]]
+        if not looks:
+            return people
+        suspects = likeliest(found[found.labels != PERSON], people.positions_m, looks)
+        return people.joined(self.close_ups.review(frame, suspects, thresholds, looks))
 
     def close(self) -> None:
         self.runtime.close()

@@ -68,9 +68,10 @@ def relief(depth_mm: DepthImage, intrinsics: Intrinsics, out: Floats) -> None:
     _fill_relief(depth, heights, fx, fy, out)
 
 
-def close_up(depth_mm: DepthImage, focal_px: float, out: Floats) -> None:
-    """The channels of `relief` for a window round an object, with heights above what is near in its middle."""
-    middle = slice(len(depth_mm) // 2 - 5, len(depth_mm) // 2 + 5)
+def close_up(depth_mm: DepthImage, focal_px: float, out: Floats, head: bool = False) -> None:
+    """The channels of `relief` for a window round a suspect, with heights above what is near in its middle."""
+    reach_px = 9 if head else 5  # past dark hair, to the shoulders
+    middle = slice(len(depth_mm) // 2 - reach_px, len(depth_mm) // 2 + reach_px)
     readings = np.sort(depth_mm[middle, middle], axis=None)
     holes = len(readings) - np.count_nonzero(readings)
     level_mm = float(readings[(3 * holes + len(readings) - 1) // 4])

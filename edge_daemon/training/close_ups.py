@@ -9,19 +9,25 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from edge_daemon.classes import PERSON
+from edge_daemon.detections import Detections
 from edge_daemon.frames import DepthFrame, Intrinsics
-from edge_daemon.inference.close_ups import MOST_LOOKS, Window, suspicions, windows
+from edge_daemon.inference.close_ups import FAINTEST_HEAD, MOST_LOOKS, PLAIN_HEAD, Window, suspicions, windows
 from edge_daemon.inference.detector import Detector
-from edge_daemon.training.evaluation import overlaps
+from edge_daemon.training.evaluation import overlaps, person_closeness
 from edge_daemon.training.labels import Example
 from edge_daemon.training.simulator.geometry import Array, Rng, chance
 from edge_daemon.training.stream import augmented
 
 SURROUNDINGS_PX = 96  # of a window's own pixels: room to turn, zoom and shift it
-SHIFT_PX, ZOOM, WALL_ROLL = 2, 0.08, 0.1  # standard deviations
+SHIFT_PX, HEAD_SHIFT_PX, ZOOM, WALL_ROLL = 2, 0.7, 0.08, 0.1  # standard deviations
 ON_OBJECT_IOU, OFF_OBJECT_IOU = 0.2, 0.12
-CONFIDENT = 0.38  # every false suspicion from this score up is kept, and a share of the many weaker ones
+CONFIDENT, CONFIDENT_HEAD = (
+    0.55,
+    0.38,
+)  # every suspicion from this score up is kept, and a share of the many weaker ones
 EASY_SHARE = 0.35  # kept of plain backpacks and boxes, and of objects too hidden to demand
+PLAIN_HEAD_SHARE = 0.1
 
 
 def _surroundings(scene: Example, window: Window, number: int | None) -> Example:
@@ -42,8 +48,20 @@ def _surroundings(scene: Example, window: Window, number: int | None) -> Example
     return replace(example, labels=[label], owners=own.astype(np.int16) - 1)
 
 
-def _close_ups(rng: Rng, scene: Example, detector: Detector) -> Iterator[Example]:
-    found = detector.scan(DepthFrame(scene.depth_mm, scene.intrinsics, 0), suspicions())[:MOST_LOOKS]
+def _head_close_ups(rng: Rng, scene: Example, found: Detections) -> Iterator[Example]:
+    """Chosen by score alone, so that the odds at each score stay as they are in service. A repeat is false."""
+    people = [number for number, label in enumerate(scene.labels) if label.label == "person"]
+    closeness = person_closeness(found, [scene.labels[number] for number in people])
+    for window, score, row in zip(windows(found, scene.intrinsics), found.scores.tolist(), closeness, strict=True):
+        number = people[row.argmax()] if row.max(initial=0) > 0 else None
+        wanted = number is None or not scene.labels[number].difficult
+        if wanted and number is not None:
+            closeness[:, row.argmax()] = 0
+        if wanted and chance(rng, PLAIN_HEAD_SHARE if score > PLAIN_HEAD else (score / CONFIDENT_HEAD) ** 4):
+            yield replace(_surroundings(scene, window, number), head_score=score)
+
+
+def _object_close_ups(rng: Rng, scene: Example, found: Detections) -> Iterator[Example]:
     objects = [number for number, label in enumerate(scene.labels) if label.label != "person"]
     ious = overlaps(found.boxes, np.array([scene.labels[number].box for number in objects], np.float32).reshape(-1, 4))
     if not len(found):  # a network that has learned nothing yet must not starve this one
@@ -68,7 +86,10 @@ class CloseUpSource:
 
     def __call__(self, rng: Rng) -> Example:
         while not self._waiting:
-            self._waiting += _close_ups(rng, self.scenes(rng), self.detector)
+            scene = self.scenes(rng)
+            found = self.detector.scan(DepthFrame(scene.depth_mm, scene.intrinsics, 0), suspicions(FAINTEST_HEAD))
+            self._waiting += _object_close_ups(rng, scene, found[found.labels != PERSON][:MOST_LOOKS])
+            self._waiting += _head_close_ups(rng, scene, found[found.labels == PERSON][:MOST_LOOKS])
         return self._waiting.pop()
 
 
@@ -82,8 +103,9 @@ def _outline(example: Example) -> Array | None:
 
 def varied(rng: Rng, example: Example, side_px: int) -> Example:
     """A window from its surroundings, shifted, zoomed, flipped and turned: all the way round, if seen from above."""
-    outline = _outline(example)
-    if example.labels and outline is None:
+    boxed = example.labels and example.head_score is None
+    outline = _outline(example) if boxed else None
+    if boxed and outline is None:
         angle = example.overhead * int(rng.integers(4)) * pi / 2
     else:
         angle = rng.uniform(0, 2 * pi) if example.overhead else rng.normal(0, WALL_ROLL)
@@ -92,7 +114,11 @@ def varied(rng: Rng, example: Example, side_px: int) -> Example:
     if outline is not None:  # a box grows and shrinks as its object turns, and so would the window
         zoom *= ((np.ptp(outline, axis=0).max() + 10) / (np.ptp(outline @ turn.T, axis=0).max() + 10)) ** 0.7
     middle = (side_px - 1) / 2
-    shift = middle + rng.normal(0, SHIFT_PX, 2) - zoom * turn @ (example.intrinsics.cx, example.intrinsics.cy)
+    shift = (
+        middle
+        + rng.normal(0, SHIFT_PX if example.head_score is None else HEAD_SHIFT_PX, 2)
+        - zoom * turn @ (example.intrinsics.cx, example.intrinsics.cy)
+    )
     mapping = np.column_stack([zoom * turn, shift])
 
     def resampled(image: NDArray[Any], outside: int) -> NDArray[Any]:
@@ -104,7 +130,9 @@ def varied(rng: Rng, example: Example, side_px: int) -> Example:
         points = (np.reshape(label.box, (2, 2)) if outline is None else outline) @ mapping[:, :2].T + shift
         half_px = 0 if outline is None else zoom / 2
         left, top, right, bottom = np.r_[points.min(axis=0) - half_px, points.max(axis=0) + half_px].tolist()
-        labels.append(replace(label, box=(left, top, right, bottom)))
+        head = label.head and tuple(mapping @ (*label.head, 1))
+        labels.append(replace(label, box=(left, top, right, bottom), head=head))
     lens = Intrinsics(example.intrinsics.fx * zoom, example.intrinsics.fy * zoom, middle, middle)
     owners = None if example.owners is None else resampled(example.owners, -1)
-    return augmented(rng, Example(resampled(example.depth_mm, 0), lens, labels, owners, example.overhead))
+    depth_mm = resampled(example.depth_mm, 0)
+    return augmented(rng, replace(example, depth_mm=depth_mm, intrinsics=lens, labels=labels, owners=owners))

@@ -99,7 +99,7 @@ def _depth_inside(points: Floats, boxes: Floats) -> Floats:
     return np.asarray(1 - (np.abs(points - middles) / (halves + 1e-6)).max(axis=-1))
 
 
-def _person_closeness(found: Detections, people: list[Label]) -> Floats:
+def person_closeness(found: Detections, people: list[Label]) -> Floats:
     """Head to head where both have one, a head within a box where one has, and else box to box."""
     closeness = np.zeros((len(found), len(people)), np.float32)
     headless = np.isnan(found.heads[:, 0])
@@ -127,7 +127,7 @@ class Scores:
 
     def add_people(self, found: Detections, labels: list[Label]) -> None:
         ours, theirs = found[found.labels == PERSON], [label for label in labels if label.label == "person"]
-        self.heads.add(ours.scores, theirs, _person_closeness(ours, theirs), next_best=True)
+        self.heads.add(ours.scores, theirs, person_closeness(ours, theirs), next_best=True)
 
     def add(self, found: Detections, labels: list[Label]) -> None:
         self.frames += 1

@@ -49,7 +49,7 @@ def to_onnx(network: torch.nn.Module, description: Description) -> onnx.ModelPro
 
 
 def close_up_to_onnx(network: CloseUp) -> onnx.ModelProto:
-    return _traced(network, network.input_shape, ["scores", "boxes"], any_batch=True)
+    return _traced(network, network.input_shape, ["scores", "boxes"] + ["heads"] * bool(network.heads), any_batch=True)
 
 
 def _with_metadata(model: onnx.ModelProto, key: str, text: str) -> onnx.ModelProto:

@@ -48,16 +48,17 @@ class Example:
     labels: list[Label]
     owners: NDArray[np.int16] | None = None  # per pixel, the index into `labels`, or -1
     overhead: bool = False  # such a view is still plausible upside down
+    head_score: float | None = None  # in a close-up of a doubtful head, what the first network gave it
 
     def flipped(self, across: bool, down: bool) -> "Example":
         height, width = self.depth_mm.shape
         step_x, step_y = 1 - 2 * across, 1 - 2 * down
         shift_x, shift_y = across * (width - 1), down * (height - 1)
         lens = self.intrinsics
-        return Example(
-            np.ascontiguousarray(self.depth_mm[::step_y, ::step_x]),
-            replace(lens, cx=lens.cx * step_x + shift_x, cy=lens.cy * step_y + shift_y),
-            [label.mapped(step_x, step_y, shift_x, shift_y) for label in self.labels],
-            None if self.owners is None else self.owners[::step_y, ::step_x],
-            self.overhead,
+        return replace(
+            self,
+            depth_mm=np.ascontiguousarray(self.depth_mm[::step_y, ::step_x]),
+            intrinsics=replace(lens, cx=lens.cx * step_x + shift_x, cy=lens.cy * step_y + shift_y),
+            labels=[label.mapped(step_x, step_y, shift_x, shift_y) for label in self.labels],
+            owners=None if self.owners is None else self.owners[::step_y, ::step_x],
         )

@@ -73,22 +73,24 @@ def doorway_example(rng: Rng, size: tuple[int, int] | None = None) -> Example:
 
 
 def ragged_example(rng: Rng, size: tuple[int, int]) -> Example:
-    """Far, dark furniture seen from a wall, whose scraps of depth pass for heads."""
-    sensors: dict[Sensor, float] = {"kinect2": 1, "structured-light": 3}
-    camera = Camera.sample(rng, pick(rng, sensors), "wall").resized(size)
+    """Dark or far furniture and litter, whose scraps of depth pass for heads."""
+    overhead = chance(rng, 0.4)
+    sensors: dict[Sensor, float] = {"kinect2": 4 if overhead else 1, "structured-light": 2, "d435": 0.5}
+    camera = Camera.sample(rng, pick(rng, sensors), "ceiling" if overhead else "wall").resized(size)
     return still(rng, camera, people=0 if chance(rng, 0.4) else None, ragged=True)
 
 
 def _detailed(rng: Rng, camera: Camera) -> Camera:
-    rows = rng.uniform(240, 424)
-    return camera.resized((round(rows * camera.size[0] / camera.size[1]), round(rows)))
+    return camera.at_width(round(camera.size[0] * rng.uniform(240, 424) / camera.size[1]))
 
 
 def detailed_example(rng: Rng) -> Example:
     """A frame with the detail that close-ups can use. Crowds give more objects for the time that drawing takes."""
-    if chance(rng, 0.25):
+    if chance(rng, 0.2):
         return doorway_example(rng)
-    return still(rng, _detailed(rng, _camera_for_objects(rng, 0.7)), people=8 if chance(rng, 0.8) else None, hard=True)
+    if chance(rng, 0.3):  # every kind of room and camera, for what passes for a head
+        return (ragged_example if chance(rng, 0.65) else training_example)(rng, (320, 240))
+    return still(rng, _detailed(rng, _camera_for_objects(rng, 0.8)), people=8 if chance(rng, 0.8) else None, hard=True)
 
 
 def unseen_examples(

@@ -29,7 +29,7 @@ for model in sorted(folder.glob("*.onnx")):
         continue
     ours = detector.close_ups.runtime.run(np.load(looks.with_name("inputs.npy"))[0])
     theirs = np.load(looks.with_name(f"{step}-{model.stem}.npz")).values()
-    for our, their, tolerance in zip(ours, theirs, (0.05, 1), strict=True):
+    for our, their, tolerance in zip(ours, theirs, (0.05, 1, 0.5), strict=True):
         np.testing.assert_allclose(our, their[0], atol=tolerance)
     total = gap = 0
     for frame, *outputs in zip(frames, *np.load(folder / f"{step}-{model.stem}.npz").values(), strict=True):

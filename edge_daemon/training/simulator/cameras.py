@@ -51,6 +51,9 @@ class Camera:
     def resized(self, size: tuple[int, int]) -> "Camera":
         return replace(self, size=size, intrinsics=self.intrinsics.resized(*np.divide(size, self.size)))
 
+    def at_width(self, width: int) -> "Camera":
+        return self.resized((width, round(width * self.size[1] / self.size[0])))
+
     @cached_property
     def to_optical(self) -> Array:
         """From the world to the camera's frame: x right, y down, z forward."""

@@ -261,6 +261,15 @@ def blot(rng: Rng) -> Assembly:
     return shape
 
 
+def bag(rng: Rng) -> Assembly:
+    """Half-seen from above, a bag with something black on it looks like a dark-haired child."""
+    shape, size = Assembly(material(rng)), rng.uniform(0.22, 0.6, 3)
+    shape.add(any_of(rng, LUMPS), (0, 0, size[2] / 2), tuple(size), rng.uniform(0, pi))
+    if chance(rng, 0.5):
+        shape.include(blot(rng), placement((rng.normal(0, 0.2), rng.normal(0, 0.2), rng.uniform(0.1, 0.5))))
+    return shape
+
+
 def doorway(wide_m: float, leaf_angle: float | None, wall_m: float = 8) -> Assembly:
     """A wall along y with an opening at the origin. A leaf's angle is 0 when shut and positive towards +x."""
     shape = Assembly(0.8)

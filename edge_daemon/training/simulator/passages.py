@@ -201,5 +201,4 @@ class Doorway:
         return walkers
 
     def resized(self, width: int) -> "Doorway":
-        height = round(width * self.camera.size[1] / self.camera.size[0])
-        return replace(self, camera=self.camera.resized((width, height)))
+        return replace(self, camera=self.camera.at_width(width))

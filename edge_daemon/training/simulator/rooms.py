@@ -131,6 +131,19 @@ class Room:
         for spot in spots:
             self.contents.shape.include(furniture.blot(rng), spot @ placement((0, 0, 0.15)))
 
+    def litter(self, rng: Rng) -> None:
+        """Bags on the floor, mostly where the picture ends, and coats by the walls."""
+        for _ in range(rng.poisson(5 if self.camera.overhead else 1)):
+            place = rng.uniform(0, 1, 2)
+            if chance(rng, 0.7):
+                place[rng.integers(2)] = rng.integers(2) + rng.normal(0, 0.04)
+            ray = self.camera.ray(*place)
+            x, y, _ = ray * (self.camera.height_m - 0.3) / max(-ray[2], 0.25)
+            if self.claim(x, y, 0.2):
+                self.contents.shape.include(furniture.bag(rng), placement((x, y, 0)))
+        for _ in range(rng.poisson(0.8 if self.camera.overhead else 2.5)):
+            self._add(furniture.coat_stand(rng), self.by_visible_wall(rng, rng.uniform(0.15, 0.4)))
+
     def _add(self, piece: Piece, transform: Array) -> None:
         if self.claim(transform[0, 3], transform[1, 3], piece.radius_m):
             self.contents.include(piece, transform)

@@ -95,13 +95,14 @@ def still(
 ) -> Example:
     """One random scene. `held_out` takes object shapes that training never sees; `people` sets the crowd's size.
 
-    A `ragged` room is deep, and crammed with furniture that is dark or black. A `hard` crowd has more of what is
+    A `ragged` room is often deep, and crammed with furniture that is dark or black. A `hard` crowd has more of what is
     most often missed: children, guns, umbrellas and laptops.
     """
     workshop = Workshop(rng, held_out)
     room = Room.bare(rng, camera)
     if ragged:
-        room.distances_m[0] += 3
+        room.distances_m[0] += 3 * chance(rng, 0.7)
+        room.litter(rng)
         room.furnish(rng)
         room.blot(rng)
     things: list[Thing] = []

@@ -128,10 +128,38 @@ def test_only_the_four_most_doubtful_heads_are_judged_and_bare_floor_has_none():
     scores = [0.9, 0.78, 0.62, 0.6, 0.55, 0.5, 0.3, 0.2]
     people = heads_at([(50 * n + 80, 200) for n in range(8)], scores)
     floor = DepthFrame(np.full((424, 512), 2000, np.uint16), LENS, 0)
-    judged = Detector(Settings()).close_ups.judge_heads(floor, people).scores.tolist()
+    judged = Detector(Settings()).close_ups.judge_heads(floor, people, anew=True).scores.tolist()
     assert judged == sorted(judged, reverse=True)
     assert [score for score in scores if pytest.approx(score) in judged] == [0.9, 0.78, 0.3, 0.2]
     assert judged[2] < 0.45
+
+
+def test_a_verdict_stays_with_a_head_that_moves_a_little_until_the_next_judging():
+    judge, head = Detector(Settings()).close_ups.judge_heads, heads_at([(250, 200)], [0.6])
+    floor = DepthFrame(np.full((424, 512), 2000, np.uint16), LENS, 0)
+    near, far = (replace(head, positions_m=head.positions_m + np.float32(step_m)) for step_m in (0.1, 0.3))
+    (lowered,) = judge(floor, head, anew=True).scores
+    assert lowered < 0.5
+    assert [judge(floor, moved, anew=False).scores[0] for moved in (near, far)] == pytest.approx([lowered, 0.6])
+    judge(floor, Detections.empty(), anew=True)
+    assert judge(floor, near, anew=False).scores == pytest.approx([0.6])
+
+
+@pytest.mark.parametrize(("fps", "expected"), [(30, "both - - - objects heads - - objects heads"), (6, "both " * 10)])
+def test_heads_and_objects_share_a_frame_only_when_frames_are_few(stills, monkeypatch, fps, expected):
+    settings, spent = Settings(broker="stdout", skip_still_frames=False), []
+    detector, names = Detector(settings), ["-", "heads", "objects", "both"]
+
+    def detect(frame, leniency, effort):
+        spent.append(names[2 * bool(effort.looks) + effort.judges_anew])
+        return Detections.empty()
+
+    monkeypatch.setattr(detector, "detect", detect)
+    with closing(Reporter(settings, Path("state"))) as reporter:
+        pipeline = Pipeline(settings, detector, reporter, Clock(live=False))
+        for n in range(10):
+            pipeline.step(DepthFrame(stills[0].depth_mm, stills[0].intrinsics, n / fps))
+    assert spent == expected.split()
 
 
 def test_second_looks_take_only_what_is_left_of_the_budget(stills, monkeypatch):

@@ -5,6 +5,7 @@ from edge_daemon.clock import Clock, DailyAlarm
 from edge_daemon.config.settings import Settings
 from edge_daemon.detections import Detections
 from edge_daemon.frames import DepthFrame
+from edge_daemon.inference.close_ups import Effort
 from edge_daemon.inference.detector import Detector
 from edge_daemon.inference.stillness import StillnessGate
 from edge_daemon.observations import Event, Value
@@ -15,7 +16,8 @@ from edge_daemon.scene.intervals import Intervals
 from edge_daemon.scene.scene import LENIENCY, Scene
 
 CLOSE_UPS_EVERY_S = 0.12  # every fourth frame of 30 a second, and every frame of 6
-CLOSE_UPS_AT_ONCE = 6
+CLOSE_UPS_AT_ONCE, SUSPICION = 6, 0.12
+HEADS_OVERDUE_S = 0.15  # until then heads leave a frame to the objects, so that no frame is slow with both
 STILL_STEP_S = 0.19  # tracking needs no more than 5 frames a second
 
 
@@ -28,7 +30,7 @@ class Pipeline:
         self._nightly_reset = DailyAlarm(settings.occupancy.reset_at)
         self.found: Detections | None = None
         self._things = Detections.empty()
-        self._objects_due_s = self._snapshot_due_s = self._looked_s = -float("inf")
+        self._objects_due_s = self._snapshot_due_s = self._looked_s = self._judged_s = -float("inf")
         self._objects_stale = False
         self.values: dict[str, Value] = {}
         self.covered = False
@@ -53,9 +55,13 @@ class Pipeline:
 
     def _detect(self, frame: DepthFrame) -> Detections:
         """People are found in every frame. Close-ups cost more, and what they found stands until the next ones."""
-        if self.detector.close_ups and frame.time_s - self._looked_s < CLOSE_UPS_EVERY_S:
-            return self.detector.detect(frame, LENIENCY, 0).joined(self._things)
-        found = self.detector.detect(frame, LENIENCY, CLOSE_UPS_AT_ONCE)
+        looking = not self.detector.close_ups or frame.time_s - self._looked_s >= CLOSE_UPS_EVERY_S
+        judging = frame.time_s - self._judged_s >= (HEADS_OVERDUE_S if looking else CLOSE_UPS_EVERY_S)
+        found = self.detector.detect(frame, LENIENCY, Effort(CLOSE_UPS_AT_ONCE * looking, SUSPICION, judging))
+        if judging:
+            self._judged_s = frame.time_s
+        if not looking:
+            return found.joined(self._things)
         self._looked_s, self._things = frame.time_s, found[found.labels != PERSON]
         return found
 

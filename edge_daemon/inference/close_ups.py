@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from edge_daemon.classes import CLASSES, PERSON
 from edge_daemon.detections import Detections
@@ -23,16 +24,28 @@ BOX_SPAN_PX = 32  # of a suspect's longer side. The rest of the window is margin
 HEAD_STEP_M = 0.02  # a window shows the body under a head, and whoever stands beside it
 UNKNOWN_DEPTH_M = 2.5
 SUSPICION = 0.08  # the first network's score that earns a close look
-MOST_LOOKS = 40  # at objects, in one frame
+MOST_LOOKS = 64  # at objects, in one frame
 PROMISING = 0.08  # the chance that earns a second look
 RIVAL_SHARE = 0.7  # of its score that an object's other possible class keeps
 CARRIED_WITHIN_M = 1.4  # of the head
 SECOND_SAY = 0.7  # its weight in a score, beside the first network's
 FAINTEST_HEAD, PLAIN_HEAD = 0.25, 0.8  # the first network's scores between which a head is in doubt
 MOST_HEAD_LOOKS = 4
+SAME_HEAD_WITHIN_M = 0.25  # of where it was last judged
 EVEN_ODDS = 0.55  # the first network's score at which a head is as likely as not
 LOG_ODDS_PER_SCORE = 10
 HEAD_SAY = 0.6  # the share of a close-up's evidence that counts. More gains nothing, and trusts simulation further
+
+
+class Effort(NamedTuple):
+    """What a frame's close-ups may cost."""
+
+    looks: int = MOST_LOOKS  # at objects
+    suspicion: float = SUSPICION
+    judges_anew: bool = True  # otherwise heads keep the verdicts of the last frame that did
+
+
+THOROUGH = Effort()
 
 
 class Window(NamedTuple):
@@ -71,11 +84,15 @@ def windows(suspects: Detections, lens: Intrinsics) -> list[Window]:
     return found
 
 
+def _within(places_m: Floats, others_m: Floats, reach_m: float) -> NDArray[np.bool_]:
+    return np.asarray(np.square(places_m[:, None] - others_m).sum(axis=2) < reach_m**2)
+
+
 def likeliest(suspects: Detections, heads_m: Floats, looks: int) -> Detections:
     """What is near a person comes first, so that cluttered desks cannot crowd out what is carried."""
     if len(suspects) <= looks:
         return suspects
-    near = (np.square(suspects.positions_m[:, None] - heads_m).sum(axis=2) < CARRIED_WITHIN_M**2).any(axis=1)
+    near = _within(suspects.positions_m, heads_m, CARRIED_WITHIN_M).any(axis=1)
     return suspects[np.argsort(~near, kind="stable")[:looks]]
 
 
@@ -94,6 +111,7 @@ class CloseUps:
     def __init__(self, path: Path, graph: bytes) -> None:
         self.graph, self.runtime = graph, OnnxRuntime(path, graph=graph)
         self._inputs = np.empty((MOST_LOOKS, *self.runtime.input_shape), np.float32)
+        self._judged_m, self._verdicts = np.empty((0, 3), np.float32), np.empty(0, np.float32)
 
     @property
     def judges_heads(self) -> bool:
@@ -112,16 +130,20 @@ class CloseUps:
         corners = (sides.reshape(-1, 2, 2) * steps + centres).clip(0, last_pixel)
         return chances, np.sort(corners, axis=1).reshape(-1, 4)
 
-    def judge_heads(self, frame: DepthFrame, people: Detections) -> Detections:
-        """The same people, best first, with the most doubtful of them scored anew."""
-        doubtful = np.flatnonzero((people.scores >= FAINTEST_HEAD) & (people.scores < PLAIN_HEAD))
-        if not len(doubtful):
+    def judge_heads(self, frame: DepthFrame, people: Detections, anew: bool) -> Detections:
+        """The same people, best first, with the most doubtful of them scored again."""
+        rows = np.flatnonzero((people.scores >= FAINTEST_HEAD) & (people.scores < PLAIN_HEAD))
+        if anew:
+            rows = rows[np.abs(people.scores[rows] - EVEN_ODDS).argsort()[:MOST_HEAD_LOOKS]]
+            self._judged_m = people.positions_m[rows]
+        if not len(rows) or not len(self._judged_m):
             return people
-        rows = doubtful[np.abs(people.scores[doubtful] - EVEN_ODDS).argsort()[:MOST_HEAD_LOOKS]]
-        log_odds, scores = (
-            self._look(frame, windows(people[rows], frame.intrinsics), heads=True)[2],
-            people.scores.copy(),
-        )
+        if anew:
+            log_odds = self._verdicts = self._look(frame, windows(people[rows], frame.intrinsics), heads=True)[2]
+        else:
+            same = _within(people.positions_m[rows], self._judged_m, SAME_HEAD_WITHIN_M)
+            log_odds = self._verdicts[same.argmax(axis=1)] * same.any(axis=1)
+        scores = people.scores.copy()
         scores[rows] = (scores[rows] + HEAD_SAY / LOG_ODDS_PER_SCORE * log_odds).clip(0, PLAIN_HEAD)
         return replace(people, scores=scores)[np.argsort(-scores, kind="stable")]
 

@@ -15,9 +15,9 @@ from edge_daemon.errors import UserError
 from edge_daemon.frames import KINECT2_INTRINSICS, DepthFrame, Floats
 from edge_daemon.inference.close_ups import (
     FAINTEST_HEAD,
-    MOST_LOOKS,
-    SUSPICION,
+    THOROUGH,
     CloseUps,
+    Effort,
     carried_graph,
     likeliest,
     suspicions,
@@ -92,19 +92,17 @@ class Detector:
         """What the main network finds by itself."""
         return self.decode(frame, self.runtime.run(self.preprocess(frame)), thresholds)
 
-    def detect(self, frame: DepthFrame, leniency: float = 1, looks: int = MOST_LOOKS) -> Detections:
-        """Everything that scores at least `leniency` times its class's threshold.
-
-        A model with close-ups takes at most `looks` of them at objects.
-        """
+    def detect(self, frame: DepthFrame, leniency: float = 1, effort: Effort = THOROUGH) -> Detections:
+        """Everything that scores at least `leniency` times its class's threshold."""
         thresholds = self.thresholds * np.float32(leniency)
         if not self.close_ups:
             return self.scan(frame, thresholds)
+        looks = effort.looks
         faintest = min(thresholds[PERSON], FAINTEST_HEAD if self.close_ups.judges_heads else np.inf)
-        found = self.scan(frame, suspicions(faintest, SUSPICION if looks else np.inf))
+        found = self.scan(frame, suspicions(faintest, effort.suspicion if looks else np.inf))
         people = found[found.labels == PERSON] if looks else found
         if self.close_ups.judges_heads:
-            people = self.close_ups.judge_heads(frame, people)
+            people = self.close_ups.judge_heads(frame, people, effort.judges_anew)
             people = people[people.scores >= thresholds[PERSON]]
         if not looks:
             return people

@@ -41,7 +41,7 @@ MAIN_SHARES: dict[Special, float] = {
 CLOSING_SHARES: dict[Special, float] = {hard_example: 0.15, doorway_example: 0.1, ragged_example: 0.25}
 CLOSING_SHARE, CLOSING_RATE = 0.095, 1.2e-3
 CLOSE_UP_RATE, CLOSE_UPS_PER_FRAME = 5e-3, 8
-CLOSE_UP_STEPS, ADAPTING_CLOSE_UP_STEPS = 2 / 3, 0.25  # for each step of the first network
+ADAPTING_CLOSE_UP_STEPS = 0.25  # for each step of the first network
 EASY_SHARE = 0.12  # of the curriculum's steps
 PRUNING_SAMPLES = 12
 FROZEN_ODDS_LAYERS = 4
@@ -101,7 +101,7 @@ def compact_stages(draw: Draw, budget: Budget) -> list[Stage]:
 
 def close_up_stages(network: close_up.CloseUp, draw: Draw, budget: Budget, adapting: bool = False) -> list[Stage]:
     optimisers = partial(adam, rate=1e-4) if adapting else partial(_muon, rate=CLOSE_UP_RATE)
-    steps = ceil(budget.steps * (ADAPTING_CLOSE_UP_STEPS if adapting else CLOSE_UP_STEPS))
+    steps = ceil(budget.steps * ADAPTING_CLOSE_UP_STEPS) if adapting else budget.steps
     batch_size, uses = CLOSE_UPS_PER_FRAME * budget.batch_size, 4 if adapting else 16
     varied = partial(close_ups.varied, side_px=network.input_shape[-1])
     return [Stage("close-ups", close_up.LESSON, draw, optimisers, steps, batch_size, uses, varied)]

@@ -162,14 +162,16 @@ def test_heads_and_objects_share_a_frame_only_when_frames_are_few(stills, monkey
     assert spent == expected.split()
 
 
-def test_second_looks_take_only_what_is_left_of_the_budget(stills, monkeypatch):
+def test_only_promising_objects_get_a_second_look_and_only_on_request(stills, monkeypatch):
     detector, batches = Detector(Settings()), []
     run = detector.close_ups.runtime.run
     monkeypatch.setattr(detector.close_ups.runtime, "run", lambda inputs: batches.append(len(inputs)) or run(inputs))
     frame = DepthFrame(stills[0].depth_mm, stills[0].intrinsics, 0)
-    for looks, expected in ((3, [3]), (4, [3, 1])):
+    best = detector.scan(frame, suspicions())[:1]
+    bare = replace(frame, depth_mm=np.full_like(frame.depth_mm, 3000))
+    for shown, twice, expected in ((frame, False, [1]), (frame, True, [1, 1]), (bare, True, [1])):
         batches.clear()
-        detector.close_ups.review(frame, detector.scan(frame, suspicions())[:3], detector.thresholds, looks)
+        detector.close_ups.review(shown, best, detector.thresholds, twice)
         assert batches == expected
 
 

@@ -16,7 +16,7 @@ from edge_daemon.scene.intervals import Intervals
 from edge_daemon.scene.scene import LENIENCY, Scene
 
 CLOSE_UPS_EVERY_S = 0.12  # every fourth frame of 30 a second, and every frame of 6
-CLOSE_UPS_AT_ONCE, SUSPICION = 6, 0.12
+CLOSE_UPS_AT_ONCE, SUSPICION = 6, 0.18
 HEADS_OVERDUE_S = 0.15  # until then heads leave a frame to the objects, so that no frame is slow with both
 STILL_STEP_S = 0.19  # tracking needs no more than 5 frames a second
 
@@ -57,7 +57,8 @@ class Pipeline:
         """People are found in every frame. Close-ups cost more, and what they found stands until the next ones."""
         looking = not self.detector.close_ups or frame.time_s - self._looked_s >= CLOSE_UPS_EVERY_S
         judging = frame.time_s - self._judged_s >= (HEADS_OVERDUE_S if looking else CLOSE_UPS_EVERY_S)
-        found = self.detector.detect(frame, LENIENCY, Effort(CLOSE_UPS_AT_ONCE * looking, SUSPICION, judging))
+        effort = Effort(CLOSE_UPS_AT_ONCE * looking, SUSPICION, judging, twice=False)
+        found = self.detector.detect(frame, LENIENCY, effort)
         if judging:
             self._judged_s = frame.time_s
         if not looking:

@@ -24,7 +24,7 @@ BOX_SPAN_PX = 32  # of a suspect's longer side. The rest of the window is margin
 HEAD_STEP_M = 0.02  # a window shows the body under a head, and whoever stands beside it
 UNKNOWN_DEPTH_M = 2.5
 SUSPICION = 0.08  # the first network's score that earns a close look
-MOST_LOOKS = 64  # at objects, in one frame
+MOST_LOOKS = 64  # objects in one frame
 PROMISING = 0.08  # the chance that earns a second look
 RIVAL_SHARE = 0.7  # of its score that an object's other possible class keeps
 CARRIED_WITHIN_M = 1.4  # of the head
@@ -40,9 +40,10 @@ HEAD_SAY = 0.6  # the share of a close-up's evidence that counts. More gains not
 class Effort(NamedTuple):
     """What a frame's close-ups may cost."""
 
-    looks: int = MOST_LOOKS  # at objects
+    looks: int = MOST_LOOKS  # how many objects
     suspicion: float = SUSPICION
     judges_anew: bool = True  # otherwise heads keep the verdicts of the last frame that did
+    twice: bool = True  # a second look at each promising object helps a lone frame. It adds nothing to a track's votes
 
 
 THOROUGH = Effort()
@@ -147,15 +148,12 @@ class CloseUps:
         scores[rows] = (scores[rows] + HEAD_SAY / LOG_ODDS_PER_SCORE * log_odds).clip(0, PLAIN_HEAD)
         return replace(people, scores=scores)[np.argsort(-scores, kind="stable")]
 
-    def review(self, frame: DepthFrame, suspects: Detections, thresholds: Floats, looks: int) -> Detections:
-        """The objects that reach their thresholds, named and boxed anew.
-
-        What is left of `looks` goes to a second one at each promising object, mirrored and centred on its new box.
-        """
+    def review(self, frame: DepthFrame, suspects: Detections, thresholds: Floats, twice: bool) -> Detections:
+        """The objects that reach their thresholds, named and boxed anew. A second look is mirrored and centred."""
         if not len(suspects):
             return suspects
         chances, boxes = self._chances_and_boxes(frame, windows(suspects, frame.intrinsics))
-        if len(again := np.flatnonzero(chances.max(axis=1) > PROMISING)[: looks - len(suspects)]):
+        if twice and len(again := np.flatnonzero(chances.max(axis=1) > PROMISING)):
             centred = windows(_boxed(frame, suspects[again], boxes[again]), frame.intrinsics)
             mirrored = [window._replace(step_x=-window.step_x) for window in centred]
             more_chances, more_boxes = self._chances_and_boxes(frame, mirrored)

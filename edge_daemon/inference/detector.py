@@ -107,7 +107,7 @@ class Detector:
         if not looks:
             return people
         suspects = likeliest(found[found.labels != PERSON], people.positions_m, looks)
-        return people.joined(self.close_ups.review(frame, suspects, thresholds, looks))
+        return people.joined(self.close_ups.review(frame, suspects, thresholds, effort.twice))
 
     def close(self) -> None:
         self.runtime.close()

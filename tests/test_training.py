@@ -18,6 +18,7 @@ from edge_daemon.inference.description import Description
 from edge_daemon.training.evaluation import Tally
 from edge_daemon.training.labels import Example, Label
 from edge_daemon.training.networks import compact
+from edge_daemon.training.replay import replayed
 from edge_daemon.training.simulator.cameras import OPTICS, Camera
 from edge_daemon.training.simulator.geometry import CUBE, SHEET, Assembly
 from edge_daemon.training.simulator.items import Workshop
@@ -88,13 +89,26 @@ def test_average_precision_by_hand():
     assert tally.average_precision() == pytest.approx(1 / 3 + 2 / 9)
 
 
+@pytest.mark.parametrize("slots", [1, 3, 20])
+def test_replays_draw_whole_examples_from_the_latest_that_fit(slots):
+    torch.manual_seed(0)
+    numbers = torch.arange(24, dtype=torch.float16).view(12, 2)
+    fresh = [[pair[:, None].repeat(1, 3), -pair] for pair in numbers]
+    room = slots * sum(column.nbytes for column in fresh[0])
+    batches = list(replayed(fresh, 500, torch.device("cpu"), room))
+    assert len(batches) == len(fresh)
+    for count, (inputs, targets) in enumerate(batches, 1):
+        assert torch.equal(inputs, -targets[:, None].expand(500, 3))
+        assert torch.equal(inputs.unique(), numbers[:count][-slots:].flatten().float())
+
+
 def test_training_resumes_under_torchrun_learns_and_exports_a_model_that_runs(monkeypatch):
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
     arguments = ["train", "--output", "run", "--validation-frames", "8"]
     cli(*arguments, "--steps", "2")
     launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
     subprocess.run(
-        [*launcher, f"--master-port={free_port()}", "-m", "edge_daemon", *arguments, "--steps", "10"],
+        [*launcher, f"--master-port={free_port()}", "-m", "edge_daemon", *arguments, "--steps", "10", "--replays", "2"],
         check=True,
         timeout=600,
     )

@@ -36,6 +36,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--steps", type=options.natural, help="how many batches (default: as for the shipped model)")
     parser.add_argument("--batch-size", type=options.count, metavar="FRAMES", help="frames in each")
+    parser.add_argument(
+        "--replays", type=options.count, default=1, metavar="N", help="learn from each example N times, to busy a GPU"
+    )
     parser.add_argument("--as-paper", action="store_true", help="use the paper's optimiser, with batches of 32")
     parser.add_argument("--seed", type=options.natural, default=0, help="for the weights and the scenes")
     parser.add_argument("--workers", type=options.natural, help="processes that render (default: every spare core)")
@@ -65,7 +68,7 @@ def run_of(args: Namespace, name: str, defaults: Defaults) -> "Run":
     batch_size = args.batch_size or (PAPER_BATCH_SIZE if args.as_paper else defaults.batch_size)
     return Run(
         args.output or Path("runs", name),
-        Budget(steps, batch_size, args.as_paper),
+        Budget(steps, batch_size, args.as_paper, args.replays),
         read_datasets(args.data),
         args.simulated_share,
         defaults.validation_frames if args.validation_frames is None else args.validation_frames,

@@ -2,14 +2,14 @@
 
 import atexit
 import os
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from math import ceil
 from pathlib import Path
 from typing import Any
 
 import torch
-from torch import distributed, nn
+from torch import Tensor, distributed, nn
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 from torch.utils.data import DataLoader
 from tqdm import tqdm
@@ -18,14 +18,17 @@ from edge_daemon.files import replacing
 from edge_daemon.training.labels import Example
 from edge_daemon.training.networks.family import Lesson
 from edge_daemon.training.plots import plot_losses
+from edge_daemon.training.replay import replayed, room_bytes
 from edge_daemon.training.simulator.geometry import Rng
 from edge_daemon.training.stream import Batches, augmented
 
 STEPS_PER_CHECKPOINT = 50
-STEPS_PER_PLOT = 500
+CHECKPOINTS_PER_PLOT = 10
 STEPS_PER_AVERAGE = 4
 WARM_UP_STEPS = 60
 DECAY_SHARE = 0.6
+FIRST_BATCHES = 8  # for each further use of an example
+BATCHES_AHEAD = 4  # of each worker, since some scenes take far longer than others
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,7 @@ def _join_processes() -> tuple[torch.device, int, int]:
     device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", "0"))) if cuda else torch.device("cpu")
     if cuda:
         torch.cuda.set_device(device)
+        torch.backends.cudnn.benchmark = True
     if not distributed.is_torchelastic_launched():
         return device, 0, 1
     if not distributed.is_initialized():
@@ -71,11 +75,27 @@ def _rate_share(step: int, steps: int) -> float:
     return min((step + 1) / min(WARM_UP_STEPS, steps / 5), 1, (steps - step) / (DECAY_SHARE * steps))
 
 
-def train(network: nn.Module, stages: Sequence[Stage], folder: Path, seed: int, workers: int) -> None:
+def _batches(
+    stage: Stage, batch_size: int, seed: tuple[int, ...], workers: int, replays: int, device: torch.device
+) -> Iterable[list[Tensor]]:
+    # A short run fills only a small pool. Replays mix the examples anyway, and in half precision twice as many fit.
+    first_batches = min(FIRST_BATCHES * (stage.uses - 1), ceil(stage.steps / stage.uses)) if replays == 1 else 0
+    rows, dtype = ceil(batch_size / replays), torch.float32 if replays == 1 else torch.float16
+    loader = DataLoader(
+        Batches(stage.draw, stage.vary, stage.family.encode, rows, stage.uses, first_batches, seed, dtype),
+        batch_size=None,
+        num_workers=workers,
+        pin_memory=device.type == "cuda",
+        prefetch_factor=BATCHES_AHEAD if workers and replays > 1 else None,
+    )
+    return loader if replays == 1 else replayed(loader, batch_size, device, room_bytes(device))
+
+
+def train(network: nn.Module, stages: Sequence[Stage], folder: Path, seed: int, workers: int, replays: int) -> None:
     """Run each stage, carrying on from its checkpoint in `folder`. Each leaves a moving average of its weights."""
     place = _join_processes()
     for number, stage in enumerate(stages):
-        _run(network, stage, folder / f"{stage.name}.pt", seed + number, workers, *place)
+        _run(network, stage, folder / f"{stage.name}.pt", seed + number, workers, replays, *place)
 
 
 def _run(
@@ -84,6 +104,7 @@ def _run(
     checkpoint: Path,
     seed: int,
     workers: int,
+    replays: int,
     device: torch.device,
     rank: int,
     processes: int,
@@ -103,21 +124,18 @@ def _run(
         average.n_averaged.fill_(1)
 
     model = nn.parallel.DistributedDataParallel(network, broadcast_buffers=False) if processes > 1 else network
-    batch_size = max(1, stage.batch_size // processes)
-    batches = Batches(
-        stage.draw, stage.vary, stage.family.encode, batch_size, stage.uses, stage.steps, (seed, first, rank)
-    )
-    loader = DataLoader(batches, batch_size=None, num_workers=workers, pin_memory=device.type == "cuda")
+    batches = _batches(stage, max(1, stage.batch_size // processes), (seed, first, rank), workers, replays, device)
     in_bfloat16 = _has_bfloat16(device)
-    totals: Counter[str] = Counter()
+    recent: list[Tensor] = []  # read only at checkpoints, since reading makes the CPU wait for the GPU
     progress = tqdm(range(first, stage.steps), checkpoint.stem, stage.steps, initial=first, disable=rank > 0)
-    for step, batch in zip(progress, loader, strict=False):
+    for step, batch in zip(progress, batches, strict=False):
         inputs, *targets = (tensor.to(device, non_blocking=True) for tensor in batch)
         with torch.autocast(device.type, torch.bfloat16, enabled=in_bfloat16):
             outputs = model(inputs)
         losses = stage.family.loss(tuple(output.float() for output in outputs), targets)
         network.zero_grad()
-        torch.autograd.backward(torch.stack(list(losses.values())).sum())
+        stacked = torch.stack(list(losses.values()))
+        torch.autograd.backward(stacked.sum())
         nn.utils.clip_grad_norm_(network.parameters(), 10)
         for optimiser, rate in zip(optimisers, peak_rates, strict=True):
             for group in optimiser.param_groups:
@@ -125,16 +143,18 @@ def _run(
             optimiser.step()
         if (stage.steps - 1 - step) % STEPS_PER_AVERAGE == 0 and step > min(WARM_UP_STEPS, stage.steps - 2):
             average.update_parameters(network)
-        totals.update({"steps": 1, **{name: value.item() for name, value in losses.items()}})
-        if rank == 0 and ((step + 1) % STEPS_PER_CHECKPOINT == 0 or step + 1 == stage.steps):
-            means = {name: totals[name] / totals["steps"] for name in losses}
-            totals.clear()
+        if rank > 0:
+            continue
+        recent.append(stacked.detach())
+        if (step + 1) % (STEPS_PER_CHECKPOINT * replays) == 0 or step + 1 == stage.steps:
+            means = dict(zip(losses, torch.stack(recent).mean(dim=0).tolist(), strict=True))
+            recent.clear()
             history.append({"step": step + 1, **means})
             progress.set_postfix(means)
             states = {name: part.state_dict() for name, part in stateful.items()}
             with replacing(checkpoint) as draft:
                 torch.save({"step": step + 1, "history": history, **states}, draft)
-            if (step + 1) % STEPS_PER_PLOT == 0 or step + 1 == stage.steps:
+            if len(history) % CHECKPOINTS_PER_PLOT == 0 or step + 1 == stage.steps:
                 plot_losses(history, checkpoint.with_suffix(".png"))
     network.load_state_dict(average.module.state_dict())
     network.cpu().eval()

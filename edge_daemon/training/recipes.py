@@ -19,27 +19,14 @@ from edge_daemon.training.loop import Stage
 from edge_daemon.training.muon import Muon
 from edge_daemon.training.networks import close_up, compact, imagenet, odds, pd3net
 from edge_daemon.training.networks.family import Family
-from edge_daemon.training.simulated import (
-    collage_example,
-    doorway_example,
-    hard_example,
-    ragged_example,
-    training_example,
-)
+from edge_daemon.training.simulated import doorway_example, hard_example, ragged_example, training_example
 from edge_daemon.training.simulator.geometry import Rng, chance, pick
 
 Draw = Callable[[Rng], Example]
 Special = Callable[[Rng, tuple[int, int]], Example]
 
 MUON_RATE, MUON_DECAY = 7e-3, 0.04
-MAIN_SHARES: dict[Special, float] = {
-    collage_example: 0.12,
-    hard_example: 0.2,
-    doorway_example: 0.13,
-    ragged_example: 0.1,
-}
-CLOSING_SHARES: dict[Special, float] = {hard_example: 0.15, doorway_example: 0.1, ragged_example: 0.25}
-CLOSING_SHARE, CLOSING_RATE = 0.095, 1.2e-3
+SPECIAL_SHARES: dict[Special, float] = {hard_example: 0.28, doorway_example: 0.15, ragged_example: 0.2}
 CLOSE_UP_RATE, CLOSE_UPS_PER_FRAME = 5e-3, 8
 ADAPTING_CLOSE_UP_STEPS = 0.25  # for each step of the first network
 EASY_SHARE = 0.12  # of the curriculum's steps
@@ -60,6 +47,11 @@ class Budget:
     steps: int
     batch_size: int
     as_paper: bool = False  # the paper's optimiser, which suits a GPU's budget, in place of one that suits a CPU's
+    replays: int = 1
+
+    def uses(self, without_replays: int) -> int:
+        """How many variants of a drawn example are made. Beside a GPU, the CPUs' time is better spent on drawing."""
+        return without_replays if self.replays == 1 else without_replays // 2
 
 
 def _muon(network: nn.Module, rate: float = MUON_RATE) -> list[Optimizer]:
@@ -84,25 +76,20 @@ def _odds_adam(network: nn.Module, rate: float) -> list[Optimizer]:
     return adam(network, rate)
 
 
-def _mixed(rng: Rng, draw: Draw, shares: dict[Special, float]) -> Example:
-    return pick(rng, shares)(rng, compact.INPUT_SIZE) if chance(rng, sum(shares.values())) else draw(rng)
+def _mixed(rng: Rng, draw: Draw) -> Example:
+    special = chance(rng, sum(SPECIAL_SHARES.values()))
+    return pick(rng, SPECIAL_SHARES)(rng, compact.INPUT_SIZE) if special else draw(rng)
 
 
 def compact_stages(draw: Draw, budget: Budget) -> list[Stage]:
-    """Collages teach objects, but also heads without bodies. Whole scenes at the close, some ragged, undo that."""
-    closing, gently = int(CLOSING_SHARE * budget.steps), partial(_muon, rate=CLOSING_RATE)
-    mixed, whole = (partial(_mixed, draw=draw, shares=shares) for shares in (MAIN_SHARES, CLOSING_SHARES))
-    stages = [
-        Stage("compact", compact.FAMILY, mixed, _muon, budget.steps - closing, budget.batch_size, uses=8),
-        Stage("closing", compact.FAMILY, whole, gently, closing, budget.batch_size, uses=4),
-    ]
-    return [stage for stage in stages if stage.steps]
+    mixed = partial(_mixed, draw=draw)
+    return [Stage("compact", compact.FAMILY, mixed, _muon, budget.steps, budget.batch_size, budget.uses(8))]
 
 
 def close_up_stages(network: close_up.CloseUp, draw: Draw, budget: Budget, adapting: bool = False) -> list[Stage]:
     optimisers = partial(adam, rate=1e-4) if adapting else partial(_muon, rate=CLOSE_UP_RATE)
     steps = ceil(budget.steps * ADAPTING_CLOSE_UP_STEPS) if adapting else budget.steps
-    batch_size, uses = CLOSE_UPS_PER_FRAME * budget.batch_size, 4 if adapting else 16
+    batch_size, uses = CLOSE_UPS_PER_FRAME * budget.batch_size, budget.uses(4 if adapting else 16)
     varied = partial(close_ups.varied, side_px=network.input_shape[-1])
     return [Stage("close-ups", close_up.LESSON, draw, optimisers, steps, batch_size, uses, varied)]
 

@@ -66,14 +66,17 @@ class Run:
     def _finish(
         self, network: nn.Module, family: Family, stages: list[loop.Stage], name: str, close_up: CloseUp | None = None
     ) -> Path:
-        loop.train(network, stages, self.folder, self.seed, self.workers)
+        train = partial(
+            loop.train, folder=self.folder, seed=self.seed, workers=self.workers, replays=self.budget.replays
+        )
+        train(network, stages)
         if close_up:
             with running(export.to_onnx(network, family.description)) as detector:
                 draw = CloseUpSource(self._mixed(detailed_example, Entry.load), detector)
                 stages = recipes.close_up_stages(
                     close_up, draw, self.budget, adapting=any(stage.name == "adapting" for stage in stages)
                 )
-                loop.train(close_up, stages, self.folder, self.seed, self.workers)
+                train(close_up, stages)
         path = self.folder / f"{name}.onnx"
         if loop.is_leader():
             finish(network, family, lambda: self._validation(family), path, close_up)

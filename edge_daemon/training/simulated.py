@@ -7,7 +7,6 @@ import cv2
 import numpy as np
 
 from edge_daemon.inference.preprocess import shrink
-from edge_daemon.training.collage import collage
 from edge_daemon.training.labels import Example
 from edge_daemon.training.simulator.cameras import Camera, Mount, Sensor
 from edge_daemon.training.simulator.geometry import Rng, chance, pick
@@ -44,20 +43,15 @@ def training_example(rng: Rng, size: tuple[int, int], ceiling_share: float = 0.5
     return _as_coarse_sensor(rng, example) if coarse else example
 
 
-def _camera_for_objects(rng: Rng, ceiling_share: float) -> Camera:
+def _camera_for_objects(rng: Rng) -> Camera:
     """Favours the cameras that can make objects out."""
     sensors: dict[Sensor, float] = {"kinect2": 2, "d435": 1, "structured-light": 0.5}
-    return Camera.sample(rng, pick(rng, sensors), "ceiling" if chance(rng, ceiling_share) else "wall")
-
-
-def collage_example(rng: Rng, size: tuple[int, int]) -> Example:
-    camera = _camera_for_objects(rng, 0.85).resized(size)
-    return collage(rng, [still(rng, camera, people=6, hard=True) for _ in range(4)])
+    return Camera.sample(rng, pick(rng, sensors), "ceiling" if chance(rng, 0.8) else "wall")
 
 
 def hard_example(rng: Rng, size: tuple[int, int]) -> Example:
-    """A whole crowd, for the long things that a collage's tiles would cut."""
-    return still(rng, _camera_for_objects(rng, 0.8).resized(size), people=8, hard=True)
+    """A crowd with many of the people and things that are most often missed."""
+    return still(rng, _camera_for_objects(rng).resized(size), people=8, hard=True)
 
 
 def doorway_example(rng: Rng, size: tuple[int, int] | None = None) -> Example:
@@ -86,11 +80,11 @@ def _detailed(rng: Rng, camera: Camera) -> Camera:
 
 def detailed_example(rng: Rng) -> Example:
     """A frame with the detail that close-ups can use. Crowds give more objects for the time that drawing takes."""
-    if chance(rng, 0.2):
+    if chance(rng, 0.27):
         return doorway_example(rng)
     if chance(rng, 0.3):  # every kind of room and camera, for what passes for a head
         return (ragged_example if chance(rng, 0.65) else training_example)(rng, (320, 240))
-    return still(rng, _detailed(rng, _camera_for_objects(rng, 0.8)), people=8 if chance(rng, 0.8) else None, hard=True)
+    return still(rng, _detailed(rng, _camera_for_objects(rng)), people=8 if chance(rng, 0.8) else None, hard=True)
 
 
 def unseen_examples(

@@ -7,6 +7,7 @@ from math import ceil
 
 import cv2
 import numpy as np
+import torch
 from torch import Tensor, from_numpy
 from torch.utils.data import IterableDataset, get_worker_info
 
@@ -15,7 +16,6 @@ from edge_daemon.training.labels import Example
 from edge_daemon.training.simulator.geometry import Rng, chance
 
 POOL_BATCHES = 100
-FIRST_BATCHES = 8
 
 
 def augmented(rng: Rng, example: Example) -> Example:
@@ -35,14 +35,14 @@ class Batches(IterableDataset[list[Tensor]]):
     encode: Callable[[Example], tuple[Floats, ...]]
     batch_size: int
     uses: int
-    steps: int  # how many batches will be taken, so that a short run fills only a small pool
+    first_batches: int  # drawn for the pool before any is given
     seed: tuple[int, ...]
+    dtype: torch.dtype
 
     def __iter__(self) -> Iterator[list[Tensor]]:
         worker = get_worker_info()
         rng = np.random.default_rng((*self.seed, worker.id if worker else 0))
-        first_batches = min(FIRST_BATCHES * (self.uses - 1), ceil(self.steps / self.uses))
-        first = (self.draw(rng) for _ in range(first_batches * self.batch_size))
+        first = (self.draw(rng) for _ in range(self.first_batches * self.batch_size))
         pool = deque(first, POOL_BATCHES * self.batch_size)
         while True:
             # The same work for every batch, so that processes under torchrun do not wait for each other.
@@ -53,4 +53,5 @@ class Batches(IterableDataset[list[Tensor]]):
             inputs, *targets = zip(*rows, strict=True)
             # Channels last, as convolutions want them. OpenCV interleaves them ten times faster than torch.
             pixels = np.stack([np.atleast_3d(cv2.merge(list(planes))) for planes in inputs])
-            yield [from_numpy(pixels).permute(0, 3, 1, 2), *(from_numpy(np.stack(column)) for column in targets)]
+            columns = from_numpy(pixels).permute(0, 3, 1, 2), *(from_numpy(np.stack(column)) for column in targets)
+            yield [column.to(self.dtype) for column in columns]

@@ -11,6 +11,11 @@ from edge_daemon.classes import CLASSES
 from edge_daemon.frames import Floats
 
 
+def _rounded(values: list[float], digits: int) -> list[float] | None:
+    scale = 10**digits
+    return None if isnan(values[0]) else [round(value * scale) / scale for value in values]
+
+
 @dataclass(frozen=True, slots=True)
 class Detections:
     """One row per detection, best score first. A row is NaN where the model or the depth gives no value."""
@@ -42,10 +47,15 @@ class Detections:
 
     def records(self) -> list[dict[str, Any]]:
         """Plain rounded values, with None for what is missing."""
-        columns = {"box": (self.boxes, 1), "head": (self.heads, 1), "position_m": (self.positions_m, 3)}
-        rounded = {name: values.astype(float).round(digits).tolist() for name, (values, digits) in columns.items()}
         return [
-            {"label": CLASSES[label], "score": round(score, 3)}
-            | {name: None if isnan(rows[n][0]) else rows[n] for name, rows in rounded.items()}
-            for n, (label, score) in enumerate(zip(self.labels.tolist(), self.scores.tolist(), strict=True))
+            {
+                "label": CLASSES[label],
+                "score": round(score, 3),
+                "box": _rounded(box, 1),
+                "head": _rounded(head, 1),
+                "position_m": _rounded(position_m, 3),
+            }
+            for label, score, box, head, position_m in zip(
+                *(getattr(self, name).tolist() for name in self.__slots__), strict=True
+            )
         ]

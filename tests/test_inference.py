@@ -78,6 +78,19 @@ def test_ssd_decodes_what_was_encoded(row, box):
     assert found.boxes[0] == pytest.approx([*(centre - size / 2), *(centre + size / 2)], abs=1e-4)
 
 
+@given(st.integers(0, 1000), st.integers(1, 9), st.integers(1, 9))
+def test_heatmap_peaks_stay_within_their_row_and_class_and_come_best_first(seed, rows, columns):
+    rng = np.random.default_rng(seed)
+    heat, thresholds = rng.random((8, rows, columns), "f"), rng.uniform(0.3, 1.2, 8).astype("f")
+    wanted = [
+        (score, kind)
+        for (kind, y, x), score in np.ndenumerate(heat)
+        if score >= max(thresholds[kind], heat[kind, max(0, y - 1) : y + 2, max(0, x - 1) : x + 2].max())
+    ]
+    kinds, places = np.divmod(decoders._peaks(heat, thresholds), rows * columns)
+    assert list(zip(heat.reshape(8, -1)[kinds, places], kinds, strict=True)) == sorted(wanted, reverse=True)
+
+
 def test_ssd_suppresses_within_a_class_only():
     chances = np.zeros((1, 8732, 9), "f")
     chances[0, [8728, 8729, 8729], [1, 1, 2]] = 0.9, 0.8, 0.7

@@ -24,7 +24,6 @@ SSD300_LEVELS = (
     (1, 300, 264, 315, (2,)),
 )
 SSD_VARIANCES = (0.1, 0.2)
-_NEIGHBOURS = np.ones((3, 3), np.uint8)
 
 
 class Candidates(NamedTuple):
@@ -38,7 +37,7 @@ Decoder = Callable[[Sequence[Floats], Description, Floats], Candidates]
 
 
 def _best_first(scores: Floats) -> NDArray[np.intp]:
-    return np.argsort(-scores, kind="stable")[:MAX_CANDIDATES]
+    return (-scores).argsort(kind="stable")[:MAX_CANDIDATES]
 
 
 def unsuppressed(boxes: Floats, scores: Floats, groups: NDArray[np.intp]) -> NDArray[np.intp]:
@@ -50,9 +49,21 @@ def unsuppressed(boxes: Floats, scores: Floats, groups: NDArray[np.intp]) -> NDA
     return np.asarray(kept, np.intp).ravel()
 
 
-def _peaks(heat: Floats, threshold: float) -> NDArray[np.intp]:
-    highest = cv2.dilate(heat, _NEIGHBOURS)
-    return np.flatnonzero(heat >= cv2.max(highest, (threshold, 0, 0, 0), highest))
+@cache
+def _steps_to_neighbours(rows: int, columns: int) -> NDArray[np.intp]:
+    """From each cell to the nine round it, in a flattened map."""
+    cells = np.arange(rows * columns).reshape(rows, columns)
+    round_each = np.lib.stride_tricks.sliding_window_view(np.pad(cells, 1, mode="edge"), (3, 3))
+    return np.asarray(round_each.reshape(-1, 9) - cells.reshape(-1, 1))
+
+
+def _peaks(heat: Floats, thresholds: Floats) -> NDArray[np.intp]:
+    """Their places in the flattened maps, best first. Few cells reach a threshold, so only those are compared."""
+    _, rows, columns = heat.shape
+    places = (heat.reshape(len(heat), -1) >= thresholds[:, None]).ravel().nonzero()[0]
+    near = heat.take(_steps_to_neighbours(rows, columns).take(places, axis=0, mode="wrap").T + places)
+    places = places[near[4] == near.max(axis=0)]
+    return np.asarray(places[_best_first(heat.take(places))])
 
 
 @cache
@@ -67,9 +78,7 @@ def heatmap(outputs: Sequence[Floats], description: Description, thresholds: Flo
     classes, rows, columns = heat.shape
     if classes != len(thresholds) or geometry.shape != (10, rows, columns):
         raise ValueError("expected a heatmap per class and 10 channels of offsets")
-    wanted = [kind for kind, threshold in enumerate(thresholds.tolist()) if threshold <= 1]
-    cells = np.concatenate([_peaks(heat[kind], float(thresholds[kind])) + kind * rows * columns for kind in wanted])
-    cells = cells[_best_first(heat.take(cells))]
+    cells = _peaks(heat, thresholds)
     scores, (kinds, cells) = heat.take(cells), np.divmod(cells, rows * columns)
     offsets = geometry.reshape(10, -1).T[cells].reshape(-1, 5, 2)
     points = (offsets / np.array(description.input_size, np.float32) + _centres(rows, columns)[cells]).reshape(-1, 10)

@@ -1,44 +1,44 @@
-"""Gives each detection a place in space."""
+"""Gives each detection a place in space. A frame has so few that plain Python beats NumPy's cost for each call."""
+
+from math import isnan, nan
 
 import numpy as np
 
-from edge_daemon.frames import DepthFrame, Floats
+from edge_daemon.frames import DepthFrame, DepthImage, Floats
 
 HEAD_PATCH_RAD = 0.009  # inside a head up to 8 m away
 SHOULDERS_RAD = 0.09
-_GRID = np.stack(np.meshgrid(*[np.linspace(-1, 1, 5, dtype=np.float32)] * 2), axis=-1).reshape(-1, 2)
+_GRID = (-1, -0.5, 0, 0.5, 1)
 
 
-def _depths_mm(frame: DepthFrame, centres: Floats, reaches: Floats, share: float, needed: int) -> Floats:
-    """Per patch, the depth that `share` of its readings are nearer than. NaN with fewer readings than `needed`."""
-    height, width = frame.depth_mm.shape
-    pixels = (centres[:, None] + 0.5 + _GRID * reaches[..., None, :]).astype(np.intp)
-    readings = frame.depth_mm.take(np.ravel_multi_index(pixels.T[::-1], (height, width), mode="clip")).T
-    counts = (readings > 0).sum(axis=1)
-    ranked = np.sort(readings - np.uint16(1), axis=1)  # holes wrap round to the far end
-    chosen = ranked[np.arange(len(ranked)), (share * counts).astype(np.intp)]
-    return np.where(counts >= needed, chosen + np.float32(1), np.float32("nan"))
+def _samples(centre: float, reach: float, size: int) -> list[int]:
+    pixels = [int(centre + 0.5 + step * reach) for step in _GRID]
+    return pixels if pixels[0] >= 0 and pixels[-1] < size else [min(max(pixel, 0), size - 1) for pixel in pixels]
+
+
+def _depth_mm(image: DepthImage, x: float, y: float, reach_x: float, reach_y: float, share: float, needed: int) -> int:
+    """The depth that `share` of a patch's readings are nearer than. 0 with fewer readings than `needed`."""
+    if isnan(x + y):
+        return 0
+    (height, width), read = image.shape, image.item
+    columns = _samples(x, reach_x, width)
+    readings = sorted([mm for row in _samples(y, reach_y, height) for column in columns if (mm := read(row, column))])
+    return readings[int(share * len(readings))] if len(readings) >= needed else 0
 
 
 def locate(frame: DepthFrame, boxes: Floats, heads: Floats) -> Floats:
     """The visible surface of each head or, where there is no head, of what is near in the middle of the box."""
-    lens = frame.intrinsics
-    focal = np.array([lens.fx, lens.fy], np.float32)
-    middles, halves = (boxes[:, :2] + boxes[:, 2:]) / 2, (boxes[:, 2:] - boxes[:, :2]) / 2
-    headless = np.isnan(heads)
-    anchors = np.where(headless, middles, heads)
-    depths_mm = _depths_mm(frame, anchors, np.where(headless, 0.5 * halves, HEAD_PATCH_RAD * focal), 0.35, 13)
-    # Dark hair returns nothing; the shoulders around it do.
-    for boxed, reach in ((False, SHOULDERS_RAD / 2), (False, SHOULDERS_RAD), (True, 0.8)):
-        lost = np.flatnonzero(np.isnan(depths_mm))
-        if not len(lost):
-            break
-        if boxed:
-            lost = lost[~np.isnan(halves[lost, 0])]
-            depths_mm[lost] = _depths_mm(frame, middles[lost], reach * halves[lost], 0.2, 2)
-        else:
-            depths_mm[lost] = _depths_mm(frame, anchors[lost], reach * focal, 0.12, 13)
-    positions_m = np.ones((len(anchors), 3), np.float32)
-    positions_m[:, :2] = (anchors - (lens.cx, lens.cy)) / focal
-    positions_m *= depths_mm[:, None] / 1000
-    return positions_m
+    image, lens, positions_m = frame.depth_mm, frame.intrinsics, []
+    for (left, top, right, bottom), (x, y) in zip(boxes.tolist(), heads.tolist(), strict=True):
+        middle, wide, high = ((left + right) / 2, (top + bottom) / 2), right - left, bottom - top
+        reach = HEAD_PATCH_RAD * lens.fx, HEAD_PATCH_RAD * lens.fy
+        if isnan(x):
+            (x, y), reach = middle, (wide / 4, high / 4)
+        depth_mm = _depth_mm(image, x, y, *reach, 0.35, 13)
+        # Dark hair returns nothing; the shoulders around it do.
+        for angle in (SHOULDERS_RAD / 2, SHOULDERS_RAD):
+            depth_mm = depth_mm or _depth_mm(image, x, y, angle * lens.fx, angle * lens.fy, 0.12, 13)
+        depth_mm = depth_mm or _depth_mm(image, *middle, 0.4 * wide, 0.4 * high, 0.2, 2)
+        depth_m = depth_mm / 1000 or nan
+        positions_m.append(((x - lens.cx) / lens.fx * depth_m, (y - lens.cy) / lens.fy * depth_m, depth_m))
+    return np.array(positions_m, np.float32).reshape(-1, 3)

@@ -35,10 +35,10 @@ def pd3net(depth_mm: DepthImage, intrinsics: Intrinsics, out: Floats) -> None:
     out[:] = np.minimum(shrink(depth_mm, *out.shape[:0:-1]), PD3NET_RANGE_MM) / PD3NET_RANGE_MM
 
 
-def _fill_relief(depth: Floats, heights: Floats, fx: float, fy: float, out: Floats) -> None:
-    """The channels after the first, which already holds the validity. `depth` is overwritten."""
-    valid, footprint, prominence, slope_x, slope_y = out
-    cv2.multiply(heights, valid, prominence, 1 / RELIEF_RANGE_MM)
+def _fill_relief(fx: float, fy: float, out: Floats) -> None:
+    """`out` arrives with validity, depth and heights as its first three channels. Working in place spares the cache."""
+    valid, depth, heights, slope_x, slope_y = out
+    cv2.multiply(heights, valid, heights, 1 / RELIEF_RANGE_MM)
     # Holes take a depth of 1 mm, so their rims saturate the slopes as outlines do.
     log_depth = cv2.log(cv2.max(depth, (1, 0, 0, 0), depth), depth)
     # Differences of shifted views are several times faster than Sobel's filters.
@@ -48,7 +48,7 @@ def _fill_relief(depth: Floats, heights: Floats, fx: float, fy: float, out: Floa
             flat[:, 2 * shift :], gain, flat[:, : -2 * shift], -gain, 0, slope.reshape(1, -1)[:, shift:-shift]
         )
     slope_x[:, 0] = slope_x[:, -1] = slope_y[0] = slope_y[-1] = 0
-    cv2.scaleAdd(valid, -log(TYPICAL_FOOTPRINT_MM * sqrt(fx * fy)), log_depth, footprint)
+    cv2.scaleAdd(valid, -log(TYPICAL_FOOTPRINT_MM * sqrt(fx * fy)), log_depth, log_depth)
     out[2:].clip(-1, 1, out=out[2:])
 
 
@@ -59,13 +59,14 @@ def relief(depth_mm: DepthImage, intrinsics: Intrinsics, out: Floats) -> None:
     """
     _, height, width = out.shape
     fx, fy = intrinsics.fx * width / depth_mm.shape[1], intrinsics.fy * height / depth_mm.shape[0]
-    depth, valid = shrink(depth_mm, width, height).astype(np.float32), out[0]
+    valid, depth, heights = out[:3]
+    depth[:] = shrink(depth_mm, width, height)
     cv2.threshold(depth, 1, 1, cv2.THRESH_TRUNC, valid)
     blocks = (width // RELIEF_BLOCK_PX, height // RELIEF_BLOCK_PX)
     total, share = (cv2.blur(cv2.resize(x, blocks, interpolation=cv2.INTER_AREA), (3, 3)) for x in (depth, valid))
-    heights = cv2.resize(total / (share + 1e-6), (width, height))
+    cv2.resize(total / (share + 1e-6), (width, height), heights)
     heights -= depth
-    _fill_relief(depth, heights, fx, fy, out)
+    _fill_relief(fx, fy, out)
 
 
 def close_up(depth_mm: DepthImage, focal_px: float, out: Floats, head: bool = False) -> None:
@@ -75,9 +76,11 @@ def close_up(depth_mm: DepthImage, focal_px: float, out: Floats, head: bool = Fa
     readings = np.sort(depth_mm[middle, middle], axis=None)
     holes = len(readings) - np.count_nonzero(readings)
     level_mm = float(readings[(3 * holes + len(readings) - 1) // 4])
-    depth = depth_mm.astype(np.float32)
-    cv2.threshold(depth, 1, 1, cv2.THRESH_TRUNC, out[0])
-    _fill_relief(depth, level_mm - depth, focal_px, focal_px, out)
+    valid, depth, heights = out[:3]
+    depth[:] = depth_mm
+    cv2.threshold(depth, 1, 1, cv2.THRESH_TRUNC, valid)
+    np.subtract(level_mm, depth, heights)
+    _fill_relief(focal_px, focal_px, out)
 
 
 PREPROCESSORS: dict[str, Preprocess] = {"odds": odds, "pd3net": pd3net, "relief": relief}

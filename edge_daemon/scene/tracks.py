@@ -127,7 +127,7 @@ def _pairs(tracks: list[Track], people: list[Sighting]) -> list[int]:
     if not tracks or not people:
         return [-1] * len(tracks)
     refusal = 2.0 * GATE
-    costs = np.full((len(tracks), len(people)), 2 * refusal)
+    options: list[tuple[int, int, float]] = []  # a track, a sighting, and the cost of pairing them
     # In a crowd nearly every pair is out of reach, so each track looks only at a strip of the floor.
     by_x = sorted((seen.x, seen.y, _variance(seen), column) for column, seen in enumerate(people))
     xs, noisiest = [entry[0] for entry in by_x], max(entry[2] for entry in by_x)
@@ -142,7 +142,13 @@ def _pairs(tracks: list[Track], people: list[Sighting]) -> list[int]:
             if distance < GATE or gap_m < NEAR_M:
                 height = min(6, ((seen.height_m - track.height_m) / 0.15) ** 2)
                 doubts = 3 * (seen.strength < 1) + 3 * (not track.confirmed)
-                costs[row, column] = min(distance, GATE) + 2 * log(variance / 0.002) + height + doubts
+                options.append((row, column, min(distance, GATE) + 2 * log(variance / 0.002) + height + doubts))
+    choices = {row: column for row, column, cost in options if cost < refusal}
+    if len(set(choices.values())) == len(options):  # usually nothing is in dispute
+        return [choices.get(row, -1) for row in range(len(tracks))]
+    costs = np.full((len(tracks), len(people)), 2 * refusal)
+    for row, column, cost in options:
+        costs[row, column] = cost
     pairs: list[int] = lap.lapjv(costs, extend_cost=True, cost_limit=refusal)[1].tolist()
     return pairs
 

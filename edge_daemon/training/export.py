@@ -28,7 +28,7 @@ def _traced(network: torch.nn.Module, shape: tuple[int, ...], outputs: list[str]
     network = network.eval().to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DeprecationWarning)  # the newer exporter starts at opset 18
-        warnings.filterwarnings("ignore", "Converting a tensor to a Python integer")  # sizes are meant to be fixed
+        warnings.filterwarnings("ignore", "Converting a tensor to a Python int|torch.tensor results")  # sizes are fixed
         torch.onnx.export(
             network,
             (torch.zeros(1, *shape),),
@@ -103,7 +103,7 @@ def quantised(model: onnx.ModelProto, calibration: Iterable[Floats]) -> onnx.Mod
             target,
             _Calibration(calibration),
             quant_format=quantization.QuantFormat.QOperator,
-            op_types_to_quantize=["Conv", "Add", "Relu", "Resize", "Reshape", "Transpose"],
+            op_types_to_quantize=["Conv", "Add", "Relu", "Resize", "Gather", "Reshape", "Transpose"],
             nodes_to_exclude=[node.name for node in output_layers],
             per_channel=True,
             reduce_range=True,

@@ -31,6 +31,7 @@ class Compact(nn.Module):
         self.down8 = nn.Sequential(layer(5, 32, 4, 4), layer(32, 48, stride=2), Residual(48))
         self.down16 = nn.Sequential(layer(48, 80, stride=2), Residual(80))
         self.down32 = nn.Sequential(layer(80, 128, stride=2), Residual(128), layer(128, 80, 1, relu=False))
+        self.doubled = nn.Upsample(scale_factor=2.0)
         self.up16 = nn.Sequential(layer(80, 80), layer(80, 48, 1, relu=False))
         self.up8 = nn.Sequential(layer(48, 64), layer(64, 128, 1))
         self.heat = nn.Conv2d(128, 4 * len(CLASSES), 1)
@@ -42,8 +43,8 @@ class Compact(nn.Module):
     def features(self, x: Tensor) -> Tensor:
         at8 = self.down8(x)
         at16 = self.down16(at8)
-        at16 = self.up16(at16 + functional.interpolate(self.down32(at16), scale_factor=2.0))
-        return self.up8(at8 + functional.interpolate(at16, scale_factor=2.0))  # type: ignore[no-any-return]
+        at16 = self.up16(at16 + self.doubled(self.down32(at16)))
+        return self.up8(at8 + self.doubled(at16))  # type: ignore[no-any-return]
 
     def forward(self, x: Tensor) -> tuple[Tensor, ...]:
         at8 = self.features(x)

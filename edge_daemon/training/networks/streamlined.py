@@ -2,6 +2,7 @@
 
 from copy import deepcopy
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -25,8 +26,17 @@ class _RowsOfPatches(nn.Module):
         return self.convolution(rows.permute(0, 3, 1, 2))  # type: ignore[no-any-return]
 
 
+class _Doubling(nn.Module):
+    """Copying whole cells is several times faster than resizing."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        _, channels, rows, columns = map(int, x.shape)
+        sources = np.arange(rows * columns).reshape(1, rows, columns).repeat(2, axis=1).repeat(2, axis=2)
+        return x.permute(0, 2, 3, 1).reshape(-1, channels)[torch.tensor(sources)].permute(0, 3, 1, 2)
+
+
 class _Unfolding(nn.Module):
-    """A 1 x 1 convolution and a pixel shuffle, as a matrix product and two cheap transpositions."""
+    """A 1 x 1 convolution and a pixel shuffle, as a matrix product, a reordering and one cheap transposition."""
 
     def __init__(self, head: nn.Conv2d, gain: float = 1) -> None:
         super().__init__()
@@ -36,7 +46,8 @@ class _Unfolding(nn.Module):
 
     def forward(self, cells: Tensor) -> Tensor:
         _, rows, columns, _ = map(int, cells.shape)
-        pixels = functional.linear(cells, self.weight, self.bias).reshape(rows, columns, 2, -1).transpose(1, 2)
+        order = torch.tensor(np.arange(rows * columns * 2).reshape(rows, columns, 2).swapaxes(1, 2).ravel())
+        pixels = functional.linear(cells, self.weight, self.bias).reshape(rows * columns * 2, -1)[order]
         return pixels.reshape(4 * rows * columns, -1).T.reshape(1, -1, 2 * rows, 2 * columns)
 
 
@@ -47,6 +58,7 @@ class Streamlined(nn.Module):
         stem = self.network.get_submodule("down8.0.0")
         assert isinstance(stem, nn.Conv2d)
         self.network.set_submodule("down8.0.0", _RowsOfPatches(stem))
+        self.network.set_submodule("doubled", _Doubling())
         self.heat, self.geometry = _Unfolding(network.heat), _Unfolding(network.geometry, GEOMETRY_UNIT_PX)
 
     def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:

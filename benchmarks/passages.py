@@ -153,10 +153,9 @@ def main():
     parser.add_argument("--cache", type=Path, help="a folder in which to keep the rendered films: about 35 GB")
     parser.add_argument("--bytetrack", action="store_true", help="needs: pip install supervision==0.27.0")
     args = parser.parse_args()
-    logging.disable(logging.WARNING)
     mixes = list(product(CASES, CAMERAS, ("ceiling", "wall"), GROUPS)) * args.rounds
     jobs = [((args.seed, number, number // 2), tags, args) for number, tags in enumerate(mixes)]
-    with Pool() as pool:
+    with Pool(initializer=logging.disable, initargs=[logging.WARNING]) as pool:
         report(list(tqdm(pool.imap_unordered(run_film, jobs), total=len(jobs), disable=None)))
 
 

@@ -85,6 +85,7 @@ def _batches(
         Batches(stage.draw, stage.vary, stage.family.encode, rows, stage.uses, first_batches, seed, dtype),
         batch_size=None,
         num_workers=workers,
+        multiprocessing_context="fork" if workers else None,  # a source's ONNX Runtime session cannot be pickled
         pin_memory=device.type == "cuda",
         prefetch_factor=BATCHES_AHEAD if workers and replays > 1 else None,
     )

@@ -1,4 +1,5 @@
-PYTHON ?= python3
+# ONNX Runtime and the RealSense SDK have no build for Python 3.15 yet.
+PYTHON ?= $(or $(shell command -v python$$(cat .python-version)),python3)
 VENV ?= .venv
 BIN := $(VENV)/bin
 # For `make install`
@@ -59,5 +60,5 @@ $(VENV)/demo.ready: pyproject.toml | $(BIN)/python
 	touch $@
 
 $(VENV)/dev.ready: pyproject.toml | $(BIN)/python
-	$(BIN)/pip install -q torch==2.13.0 -e '.[dev]'
+	$(BIN)/pip install -q -e '.[dev]'
 	touch $@

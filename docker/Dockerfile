@@ -1,5 +1,5 @@
 # The CPU image. From the checkout's root: docker build -f docker/Dockerfile -t edge-daemon .
-FROM python:3.12-slim-trixie
+FROM python:3.14-slim-trixie
 # hadolint ignore=DL3008
 RUN apt-get update && apt-get install -y --no-install-recommends libusb-1.0-0 libudev1 && rm -rf /var/lib/apt/lists/*
 COPY . /source

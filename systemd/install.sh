@@ -11,20 +11,20 @@ umask 022
 
 fail() { echo "$1" >&2; exit 2; }
 live() { [ -z "$root" ] && [ -d /run/systemd/system ]; }
-is_recent() { "$1" -c 'import sys; sys.exit(sys.version_info < (3, 10))' 2>/dev/null; }
+suits() { "$1" -c 'import sys; sys.exit(not (3, 10) <= sys.version_info < (3, 15))' 2>/dev/null; }
 
 make_python() {
     "$home/bin/python" -m pip --version >/dev/null 2>&1 && return
-    if is_recent "${PYTHON:-python3}"; then
+    if suits "${PYTHON:-python3}"; then
         # The unit hides home folders, so an interpreter in one could not start.
         case $root$("${PYTHON:-python3}" -c 'import os, sys; print(os.path.realpath(sys.executable))') in
             /home/* | /root/*) fail "${PYTHON:-python3} lies in a home folder. Give PYTHON=/usr/bin/python3" ;;
         esac
         "${PYTHON:-python3}" -m venv --clear "$home"
     elif command -v micromamba >/dev/null; then
-        micromamba create -y -q --always-copy -p "$home" --override-channels -c conda-forge python=3.10 pip
+        micromamba create -y -q --always-copy -p "$home" --override-channels -c conda-forge python=3.14 pip
     else
-        fail "This system's Python is older than 3.10. Put micromamba in /usr/local/bin, or give PYTHON=/path/to/python3"
+        fail "This system's Python is not from 3.10 to 3.14. Put micromamba in /usr/local/bin, or give PYTHON=/path/to/python3"
     fi
 }
 

@@ -43,9 +43,15 @@ get_python36() {
     conda_forge python3.6 python=3.6 numpy pip && .tools/python3.6/bin/python -m pip install -q onnxruntime
 }
 
+get_python310() {  # JetPack 6 has it, and NVIDIA's older bindings need it
+    [ -d .tools/python3.10 ] || conda_forge python3.10 python=3.10 pip || return
+    .tools/python3.10/bin/python -m pip install -q -e .
+}
+
 get_tensorrt() {
-    for pin in tensorrt-bindings==8.6.1 tensorrt-cu12-bindings==10.3.0 tensorrt-cu12-bindings==11.4.0.106; do
-        [ -d ".tools/tensorrt-${pin#*==}" ] || "$python" -m pip install -q --no-deps --target ".tools/tensorrt-${pin#*==}" "$pin" || true
+    for pin in tensorrt-bindings==8.6.1 tensorrt-cu12-bindings==10.3.0 tensorrt-cu12-bindings==11.5.0.63; do
+        [ -d ".tools/tensorrt-${pin#*==}" ] ||
+            "$python" -m pip install -q --no-deps --python-version 3.10 --target ".tools/tensorrt-${pin#*==}" "$pin"
     done
 }
 
@@ -61,7 +67,7 @@ get_home_assistant() {
 
 if [ $# = 0 ]; then
     get_mosquitto
-    for tool in system python36 tensorrt sparkplug; do
+    for tool in system python36 python310 tensorrt sparkplug; do
         "get_$tool" || [ -z "${CI:-}" ]
     done
 fi

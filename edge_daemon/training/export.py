@@ -25,7 +25,7 @@ INPUT = "depth"
 
 
 def _traced(network: torch.nn.Module, shape: tuple[int, ...], outputs: list[str], any_batch: bool) -> onnx.ModelProto:
-    network = network.eval().to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
+    network = network.eval().to(memory_format=torch.contiguous_format)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DeprecationWarning)  # the newer exporter starts at opset 18
         warnings.filterwarnings("ignore", "Converting a tensor to a Python int|torch.tensor results")  # sizes are fixed

@@ -1,1 +1,1 @@
-"""Child processes that hold the vendor libraries. This package runs on Python 3.6 to 3.13."""
+"""Child processes that hold the vendor libraries. This package runs on Python 3.6 and later."""

@@ -11,13 +11,13 @@ cp engines/compact*.onnx tests/arm/infer.py "$work"
 
 if [ ! -d "$tools/aarch64/wheels" ]; then
     micromamba create -y -q -p "$tools/aarch64" --platform linux-aarch64 --override-channels -c conda-forge \
-        python=3.10 libstdcxx sysroot_linux-aarch64=2.28 >/dev/null 2>&1 || [ -x "$tools/aarch64/bin/python3.10" ]
-    "$python" -m pip install -q --target "$tools/aarch64/wheels" --python-version 3.10 --only-binary :all: --no-deps \
-        --platform manylinux_2_27_aarch64 --platform manylinux2014_aarch64 onnxruntime==1.23.2 numpy==2.2.6
+        python=3.14 libstdcxx sysroot_linux-aarch64=2.28 >/dev/null 2>&1 || [ -x "$tools/aarch64/bin/python3.14" ]
+    "$python" -m pip install -q --target "$tools/aarch64/wheels" --python-version 3.14 --only-binary :all: --no-deps \
+        --platform manylinux_2_27_aarch64 --platform manylinux2014_aarch64 onnxruntime numpy
 fi
 PYTHONPATH=$tools/aarch64/wheels qemu-aarch64-static -cpu cortex-a57 -E "LD_LIBRARY_PATH=$tools/aarch64/lib" \
     -L "$tools/aarch64/aarch64-conda-linux-gnu/sysroot" \
-    "$tools/aarch64/bin/python3.10" "$work/infer.py" aarch64
+    "$tools/aarch64/bin/python3.14" "$work/infer.py" aarch64
 "$python" -m tests.arm.compare aarch64 "$work"
 
 armhf=$tools/armhf

@@ -22,10 +22,8 @@ print(json.dumps(names))
 """
 
 
-def names(module, **environment):
-    return set(
-        json.loads(subprocess.check_output([sys.executable, "-c", LIST_NAMES, module], env=os.environ | environment))
-    )
+def names(module, python=sys.executable, **environment):
+    return set(json.loads(subprocess.check_output([python, "-c", LIST_NAMES, module], env=os.environ | environment)))
 
 
 def real_names(folder, scratch):
@@ -37,13 +35,13 @@ def real_names(folder, scratch):
         subprocess.run(
             ["cc", "-shared", "-fPIC", "-xc", "-", "-o", scratch / library], input=source, text=True, check=True
         )
-    return names("tensorrt_bindings", PYTHONPATH=str(folder), LD_LIBRARY_PATH=str(scratch))
+    return names(
+        "tensorrt_bindings", tool("python3.10/bin/python"), PYTHONPATH=str(folder), LD_LIBRARY_PATH=str(scratch)
+    )
 
 
-@pytest.mark.parametrize("version", ["8.6.1", "10.3.0", "11.4.0.106"])
+@pytest.mark.parametrize("version", ["8.6.1", "10.3.0", "11.5.0.63"])
 def test_the_stand_in_has_exactly_the_real_names_among_those_of_any_generation(gpu, tmp_path, version):
-    if sys.version_info >= (3, 12) and version.startswith("8"):
-        pytest.skip("NVIDIA has no 8.6 bindings for this Python")
     real, imitated = real_names(tool(f"tensorrt-{version}"), tmp_path), {}
     for generation in ("8.2.1", version, "11.4.0"):
         gpu.set(version=generation)

@@ -49,5 +49,6 @@ def in_millimetres(readings: NDArray[np.generic], unit_mm: float = 1) -> DepthIm
     if readings.dtype == np.uint16 and abs(unit_mm - 1) < 1e-6:
         _, depth_mm = cv2.threshold(readings.reshape(1, -1), NO_READING - 1, 0, cv2.THRESH_TOZERO_INV)
         return np.asarray(depth_mm).reshape(readings.shape)
-    scaled = np.rint(readings.astype(np.float64) * unit_mm)
-    return np.where((scaled > 0) & (scaled < NO_READING) & (readings != NO_READING), scaled, 0).astype(np.uint16)
+    wide = readings.astype(np.float64)
+    scaled = np.rint(wide * unit_mm)
+    return np.where((scaled > 0) & (scaled < NO_READING) & (wide != NO_READING), scaled, 0).astype(np.uint16)

@@ -121,6 +121,14 @@ def test_someone_hidden_behind_another_until_past_the_line_is_counted_once(aside
     assert [crossing.inward for crossing in crossings] == [True] * entries
 
 
+@pytest.mark.parametrize(("aside_m", "entries"), [(0.48, 1), (0.9, 2)])
+def test_a_faint_head_that_keeps_to_someones_shoulder_is_not_another_person(aside_m, entries):
+    stage = Stage()
+    for n, x in enumerate(np.arange(-2.2, 2.2, 0.13)):
+        stage.show([(x, 0), (x, aside_m, 1.8, "person", 0.45 if n % 4 else 0.52)])
+    assert stage.show([], 2).directions == ["in"] * entries
+
+
 def test_a_reset_is_published_and_leaves_the_totals():
     """Field report 16. test_accuracy.py has its swinging door."""
     stage = Stage().cross(1).cross(1)

@@ -37,7 +37,7 @@ def locate(frame: DepthFrame, boxes: Floats, heads: Floats) -> Floats:
         depth_mm = _depth_mm(image, x, y, *reach, 0.35, 13)
         # Dark hair returns nothing; the shoulders around it do.
         for angle in (SHOULDERS_RAD / 2, SHOULDERS_RAD):
-            depth_mm = depth_mm or _depth_mm(image, x, y, angle * lens.fx, angle * lens.fy, 0.12, 13)
+            depth_mm = depth_mm or _depth_mm(image, x, y, angle * lens.fx, angle * lens.fy, 0.12, 8)
         depth_mm = depth_mm or _depth_mm(image, *middle, 0.4 * wide, 0.4 * high, 0.2, 2)
         depth_m = depth_mm / 1000 or nan
         positions_m.append(((x - lens.cx) / lens.fx * depth_m, (y - lens.cy) / lens.fy * depth_m, depth_m))

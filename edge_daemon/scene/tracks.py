@@ -3,7 +3,7 @@
 from bisect import bisect
 from dataclasses import dataclass, field
 from itertools import count
-from math import hypot, log, sqrt
+from math import hypot, inf, log, sqrt
 
 import lap
 import numpy as np
@@ -15,7 +15,8 @@ from edge_daemon.scene.sightings import Sighting
 MAX_TRACKS = 200
 ACCELERATION = 1.5  # m^2/s^3: how freely people change speed
 FIRST_SPEED_VARIANCE = 2.0
-GATE = 14  # squared standard deviations
+GATE = 11  # squared standard deviations, of place and height together
+REFUSAL = 28.0  # the cost of leaving a track and a sighting unpaired
 NEAR_M, FARTHEST_JUMP_M = 0.3, 1.1  # always and never within reach
 LOST_AFTER_S = 1.2
 GONE_AFTER_S = 0.35  # for a track that was heading out of the picture, or was never confirmed
@@ -23,6 +24,7 @@ CONFIRM_AFTER_S = 0.15
 STANDING_CONFIRM_AFTER_S = 0.4
 WALKED_M = 0.4
 LONE_WALK_M = 1.5
+SHADOW_M = 0.5  # from a head: a hat, a raised hand or a bag that can pass for another
 UNMOVED_DOUBT_S = 10
 HIDDEN_S = 4
 QUEUE_M = 1.2
@@ -62,6 +64,7 @@ class Track:
     confirmed: bool = False
     walked: bool = False
     accompanied: bool = False  # it has been near a convincing track, so it may be that person's trolley or bag
+    shadow_hits: int = 0  # those within SHADOW_M of a convincing track
     looks: float = 0
     evidence: dict[str, float] = field(default_factory=dict)  # per carried class, summed over `looks`
 
@@ -102,6 +105,7 @@ class Track:
             )
             # Children and dark heads score low, but nothing else travels this far by itself.
             alone = away_m > LONE_WALK_M and self.hits >= 6 and self.strong_hits >= 1
+            alone = alone and self.shadow_hits < self.hits / 2
             alone = alone and (not self.accompanied or self.height_m > HIGHEST_LOAD_M)
             self.confirmed = moving or standing or alone
 
@@ -126,7 +130,6 @@ def _pairs(tracks: list[Track], people: list[Sighting]) -> list[int]:
     """Per track, the index of its sighting or -1: the assignment that is most likely overall."""
     if not tracks or not people:
         return [-1] * len(tracks)
-    refusal = 2.0 * GATE
     options: list[tuple[int, int, float]] = []  # a track, a sighting, and the cost of pairing them
     # In a crowd nearly every pair is out of reach, so each track looks only at a strip of the floor.
     by_x = sorted((seen.x, seen.y, _variance(seen), column) for column, seen in enumerate(people))
@@ -138,18 +141,17 @@ def _pairs(tracks: list[Track], people: list[Sighting]) -> list[int]:
             if not -reach_m < seen_y - y < reach_m:
                 continue
             seen, variance, gap_m = people[column], spread + noise, hypot(seen_x - x, seen_y - y)
-            distance = gap_m**2 / variance
-            if distance < GATE or gap_m < NEAR_M:
-                height = min(6, ((seen.height_m - track.height_m) / 0.15) ** 2)
+            distance, height = gap_m**2 / variance, min(6, ((seen.height_m - track.height_m) / 0.15) ** 2)
+            if distance + height < GATE or gap_m < NEAR_M:
                 doubts = 3 * (seen.strength < 1) + 3 * (not track.confirmed)
                 options.append((row, column, min(distance, GATE) + 2 * log(variance / 0.002) + height + doubts))
-    choices = {row: column for row, column, cost in options if cost < refusal}
+    choices = {row: column for row, column, cost in options if cost < REFUSAL}
     if len(set(choices.values())) == len(options):  # usually nothing is in dispute
         return [choices.get(row, -1) for row in range(len(tracks))]
-    costs = np.full((len(tracks), len(people)), 2 * refusal)
+    costs = np.full((len(tracks), len(people)), 2 * REFUSAL)
     for row, column, cost in options:
         costs[row, column] = cost
-    pairs: list[int] = lap.lapjv(costs, extend_cost=True, cost_limit=refusal)[1].tolist()
+    pairs: list[int] = lap.lapjv(costs, extend_cost=True, cost_limit=REFUSAL)[1].tolist()
     return pairs
 
 
@@ -168,7 +170,8 @@ class Tracker:
         ended = []
         for track, pair in zip(self.tracks, pairs, strict=True):
             if pair >= 0:
-                track.accompanied = track.accompanied or (not track.confirmed and self._has_company(track))
+                if not track.confirmed:
+                    self._note_company(track)
                 track.correct(people[pair], time_s)
             elif hypot(track.vx, track.vy) < 0.5 and track.stands_unchanged(frame):
                 track.x, track.y, track.vx, track.vy = track.last.x, track.last.y, 0, 0
@@ -196,9 +199,11 @@ class Tracker:
                 return other.id
         return None
 
-    def _has_company(self, track: Track) -> bool:
+    def _note_company(self, track: Track) -> None:
         others = (other for other in self.tracks if other is not track and other.strength >= CONVINCING)
-        return any(hypot(other.x - track.x, other.y - track.y) < LONE_WALK_M for other in others)
+        nearest_m = min((hypot(other.x - track.x, other.y - track.y) for other in others), default=inf)
+        track.accompanied = track.accompanied or nearest_m < LONE_WALK_M
+        track.shadow_hits += nearest_m < SHADOW_M
 
     def _keep_behind_leader(self, track: Track, pairs: list[int]) -> None:
         for leader, pair in zip(self.tracks, pairs, strict=True):

@@ -117,7 +117,7 @@ def test_a_head_is_placed_on_its_ray_even_without_a_reading(x, y, distance_mm, d
 
 def test_a_dark_head_takes_the_depth_of_its_rim_not_of_the_floor_beyond():
     depth_mm = np.full((424, 512), 3000, np.uint16)
-    depth_mm[180:221, 230:271] = 1400
+    depth_mm[190:211, 263:271] = 1400
     depth_mm[180:221, 238:263] = 0
     frame = DepthFrame(depth_mm, Intrinsics(365, 365, 250, 200), 0)
     assert locate(frame, np.full((1, 4), np.nan, "f"), np.array([[250, 200]], "f"))[0, 2] == pytest.approx(1.4)

@@ -1,26 +1,34 @@
-"""ByteTrack and LineZone from supervision, over a grid of settings, on the daemon's own detections."""
+"""ByteTrack and supervision's LineZone, over a grid of settings, on the daemon's own detections.
+
+pip install supervision==0.34.4 rich && pip install --no-deps trackers==2.6.1  # it would bring a second OpenCV
+"""
 
 import warnings
 from itertools import product
 
 import numpy as np
 import supervision as sv
+from trackers import ByteTrackTracker
 
 from edge_daemon.classes import PERSON
 
 warnings.simplefilter("ignore")
 
 
-def _tracked(detections, fps, activation, matching):
-    tracker = sv.ByteTrack(
-        track_activation_threshold=activation, minimum_matching_threshold=matching, lost_track_buffer=30, frame_rate=fps
+def _tracked(detections, fps, activation, overlap):
+    tracker = ByteTrackTracker(
+        frame_rate=fps,
+        track_activation_threshold=activation,
+        high_conf_det_threshold=activation,
+        minimum_iou_threshold=overlap,
     )
     for time_s, found in detections:
         people = found[found.labels == PERSON]
         boxes = sv.Detections(
             people.boxes, confidence=people.scores, class_id=people.labels, data={"head": np.tile(people.heads, 2)}
         )
-        yield time_s, tracker.update_with_detections(boxes)
+        boxes = tracker.update(boxes, timestamp=time_s)
+        yield time_s, boxes[boxes.tracker_id >= 0]
 
 
 def _crossings(film, tracked, anchor, frames_needed):
@@ -41,7 +49,7 @@ def _crossings(film, tracked, anchor, frames_needed):
 
 def every_setting(film, fps, detections):
     detections = [(time_s, found) for time_s, found in detections if found is not None]
-    for activation, matching in product((0.3, 0.5), (0.85, 0.98)):
-        tracked = list(_tracked(detections, fps, activation, matching))
+    for activation, overlap in product((0.45, 0.65), (0.02, 0.15)):
+        tracked = list(_tracked(detections, fps, activation, overlap))
         for anchor, frames_needed in product(("centre", "feet", "head"), (1, 2, 3) if fps < 10 else (2, 6, 12)):
-            yield (activation, matching, anchor, frames_needed), list(_crossings(film, tracked, anchor, frames_needed))
+            yield (activation, overlap, anchor, frames_needed), list(_crossings(film, tracked, anchor, frames_needed))

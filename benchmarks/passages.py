@@ -151,7 +151,7 @@ def main():
     parser.add_argument("--rounds", type=int, default=2, help="each has about 540 passages")
     parser.add_argument("--engine", default="compact")
     parser.add_argument("--cache", type=Path, help="a folder in which to keep the rendered films: about 35 GB")
-    parser.add_argument("--bytetrack", action="store_true", help="needs: pip install supervision==0.27.0")
+    parser.add_argument("--bytetrack", action="store_true", help="see bytetrack_baseline.py for what to install")
     args = parser.parse_args()
     mixes = list(product(CASES, CAMERAS, ("ceiling", "wall"), GROUPS)) * args.rounds
     jobs = [((args.seed, number, number // 2), tags, args) for number, tags in enumerate(mixes)]

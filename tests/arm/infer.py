@@ -12,4 +12,4 @@ for model in Path(__file__).parent.rglob("*.onnx"):
     folder = model.parent
     session = onnxruntime.InferenceSession(str(model), options, providers=["CPUExecutionProvider"])
     outputs = [session.run(None, {"depth": inputs}) for inputs in np.load(folder / "inputs.npy")]
-    np.savez(folder / f"{sys.argv[1]}-{model.stem}.npz", *(np.stack([row[n] for row in outputs]) for n in range(2)))
+    np.savez(folder / f"{sys.argv[1]}-{model.stem}.npz", *map(np.stack, zip(*outputs, strict=True)))

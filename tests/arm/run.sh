@@ -9,15 +9,23 @@ mkdir -p "$work"
 cp engines/compact*.onnx tests/arm/infer.py "$work"
 "$python" -m tests.arm.compare prepare "$work"
 
+describe_cpu() {  # ROOT FEATURES ARCHITECTURE PART. ONNX Runtime reads these files, and crashes on this machine's
+    mkdir -p "$1/proc" "$1/sys/devices/system/cpu"
+    printf 'processor\t: 0\nFeatures\t: %s\nCPU implementer\t: 0x41\nCPU architecture: %s\nCPU variant\t: 0x1\nCPU part\t: %s\nCPU revision\t: 1\n' \
+        "${@:2}" >"$1/proc/cpuinfo"
+    echo 0 | tee "$1"/sys/devices/system/cpu/{possible,present} >/dev/null
+}
+
+sysroot=$tools/aarch64/aarch64-conda-linux-gnu/sysroot
 if [ ! -d "$tools/aarch64/wheels" ]; then
     micromamba create -y -q -p "$tools/aarch64" --platform linux-aarch64 --override-channels -c conda-forge \
         python=3.14 libstdcxx sysroot_linux-aarch64=2.28 >/dev/null 2>&1 || [ -x "$tools/aarch64/bin/python3.14" ]
     "$python" -m pip install -q --target "$tools/aarch64/wheels" --python-version 3.14 --only-binary :all: --no-deps \
         --platform manylinux_2_27_aarch64 --platform manylinux2014_aarch64 onnxruntime numpy
 fi
+describe_cpu "$sysroot" "fp asimd evtstrm aes pmull sha1 sha2 crc32" 8 0xd07
 PYTHONPATH=$tools/aarch64/wheels qemu-aarch64-static -cpu cortex-a57 -E "LD_LIBRARY_PATH=$tools/aarch64/lib" \
-    -L "$tools/aarch64/aarch64-conda-linux-gnu/sysroot" \
-    "$tools/aarch64/bin/python3.14" "$work/infer.py" aarch64
+    -L "$sysroot" "$tools/aarch64/bin/python3.14" "$work/infer.py" aarch64
 "$python" -m tests.arm.compare aarch64 "$work"
 
 armhf=$tools/armhf
@@ -26,11 +34,8 @@ if [ ! -e "$armhf/ready" ]; then
     for package in "$armhf"/var/cache/apt/archives/*.deb; do
         dpkg-deb --fsys-tarfile "$package" | tar -x --keep-directory-symlink -C "$armhf"
     done
-    # ONNX Runtime reads which CPU it has from these files.
     [ ! -L "$armhf/proc" ] || rm "$armhf/proc"
-    mkdir -p "$armhf/proc" "$armhf/sys/devices/system/cpu"
-    printf 'processor\t: 0\nFeatures\t: half thumb fastmult vfp edsp neon vfpv3 tls vfpv4 idiva idivt\nCPU implementer\t: 0x41\nCPU architecture: 7\nCPU variant\t: 0x3\nCPU part\t: 0xc0f\nCPU revision\t: 3\n' >"$armhf/proc/cpuinfo"
-    echo 0 | tee "$armhf"/sys/devices/system/cpu/{possible,present} >/dev/null
+    describe_cpu "$armhf" "half thumb fastmult vfp edsp neon vfpv3 tls vfpv4 idiva idivt" 7 0xc0f
     cp "$(command -v qemu-arm-static)" "$armhf/"
     touch "$armhf/ready"
 fi

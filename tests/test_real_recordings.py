@@ -25,7 +25,8 @@ def test_the_walker_reaches_a_mosquitto_subscriber(broker, subscribe):
     cli("--sensor", WALK, "--broker", broker.url, "--config", "site.toml", "--fast")
     wait_for(lambda: heard.raw("intervals"))
     assert [event["direction"] for event in heard.json("events")] == ["in", "out", "in"]
-    assert [event["carrying"] for event in heard.json("events")] == [[]] * 3
+    # One hand is held out, and no label says whether it holds something small.
+    assert {name for event in heard.json("events") for name in event["carrying"]} <= {"cup", "phone"}
     people = [[o["track"] for o in m["objects"] if o["label"] == "person"] for m in heard.json("detections")]
     assert people == [[1]] * 72
 

@@ -10,7 +10,7 @@ import pytest
 from edge_daemon.bundled import DEMO_CLIP
 from edge_daemon.checks import machine
 from edge_daemon.config.settings import Settings, load
-from tests.parts import DOOR, ROOT, cli, free_port, tool
+from tests.parts import DOOR, ROOT, cli, free_port, printed, tool
 
 # Every one of these is in systemd 237, which JetPack 4 has.
 KEYS_IN_237 = """Description After StartLimitIntervalSec Type ExecStart Environment StateDirectory Restart
@@ -62,10 +62,9 @@ def test_install_works_twice_passes_systemds_checks_and_uninstall_keeps_the_data
 
 def test_the_oldest_python_counts_as_this_one_does():
     arguments = ["--sensor", DEMO_CLIP, "--config", DEMO_CLIP / "site.toml", "--broker", "stdout", "--fast"]
-    oldest, current = (
-        re.findall(r'"direction": ?"(\w+)"', run(python, "-m", "edge_daemon", *arguments))
-        for python in (tool("python3.10/bin/python"), sys.executable)
-    )
+    on_oldest = [tool("python3.10/bin/python"), "-m", "edge_daemon", *arguments]
+    runs = subprocess.run(on_oldest, stdout=subprocess.PIPE, text=True, check=True), cli(*arguments)
+    oldest, current = ([event["direction"] for event in printed(done, "events")] for done in runs)
     assert oldest == current != []
 
 

@@ -43,7 +43,7 @@ class Walkers(Sensor):
             frame, self._found = self._round[n % len(self._round)]
             yield type(frame)(frame.depth_mm, frame.intrinsics, n / 5)
 
-    def detect(self, frame, leniency, effort):
+    def detect(self, frame, leniency):
         return self._found
 
     def close(self):

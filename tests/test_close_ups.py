@@ -1,7 +1,5 @@
-from contextlib import closing
 from dataclasses import replace
 from itertools import product
-from pathlib import Path
 
 import cv2
 import numpy as np
@@ -13,15 +11,12 @@ from hypothesis import strategies as st
 
 from edge_daemon.bundled import ENGINES
 from edge_daemon.classes import CLASSES, PERSON
-from edge_daemon.clock import Clock
 from edge_daemon.config.settings import Settings
-from edge_daemon.daemon.pipeline import Pipeline
 from edge_daemon.detections import Detections
 from edge_daemon.frames import DepthFrame, Intrinsics
 from edge_daemon.inference.close_ups import CLOSE_UP_KEY, likeliest, suspicions, windows
 from edge_daemon.inference.detector import Detector
 from edge_daemon.inference.preprocess import close_up
-from edge_daemon.report.reporter import Reporter
 from edge_daemon.training import export
 from edge_daemon.training.close_ups import CloseUpSource, varied
 from edge_daemon.training.evaluation import evaluate, overlaps
@@ -128,50 +123,22 @@ def test_only_the_four_most_doubtful_heads_are_judged_and_bare_floor_has_none():
     scores = [0.9, 0.78, 0.62, 0.6, 0.55, 0.5, 0.3, 0.2]
     people = heads_at([(50 * n + 80, 200) for n in range(8)], scores)
     floor = DepthFrame(np.full((424, 512), 2000, np.uint16), LENS, 0)
-    judged = Detector(Settings()).close_ups.judge_heads(floor, people, anew=True).scores.tolist()
+    judged = Detector(Settings()).close_ups.judge_heads(floor, people).scores.tolist()
     assert judged == sorted(judged, reverse=True)
     assert [score for score in scores if pytest.approx(score) in judged] == [0.9, 0.78, 0.3, 0.2]
     assert judged[2] < 0.45
 
 
-def test_a_verdict_stays_with_a_head_that_moves_a_little_until_the_next_judging():
-    judge, head = Detector(Settings()).close_ups.judge_heads, heads_at([(250, 200)], [0.6])
-    floor = DepthFrame(np.full((424, 512), 2000, np.uint16), LENS, 0)
-    near, far = (replace(head, positions_m=head.positions_m + np.float32(step_m)) for step_m in (0.1, 0.3))
-    (lowered,) = judge(floor, head, anew=True).scores
-    assert lowered < 0.5
-    assert [judge(floor, moved, anew=False).scores[0] for moved in (near, far)] == pytest.approx([lowered, 0.6])
-    judge(floor, Detections.empty(), anew=True)
-    assert judge(floor, near, anew=False).scores == pytest.approx([0.6])
-
-
-@pytest.mark.parametrize(("fps", "expected"), [(30, "both - - - objects heads - - objects heads"), (6, "both " * 10)])
-def test_heads_and_objects_share_a_frame_only_when_frames_are_few(stills, monkeypatch, fps, expected):
-    settings, spent = Settings(broker="stdout", skip_still_frames=False), []
-    detector, names = Detector(settings), ["-", "heads", "objects", "both"]
-
-    def detect(frame, leniency, effort):
-        spent.append(names[2 * bool(effort.looks) + effort.judges_anew])
-        return Detections.empty()
-
-    monkeypatch.setattr(detector, "detect", detect)
-    with closing(Reporter(settings, Path("state"))) as reporter:
-        pipeline = Pipeline(settings, detector, reporter, Clock(live=False))
-        for n in range(10):
-            pipeline.step(DepthFrame(stills[0].depth_mm, stills[0].intrinsics, n / fps))
-    assert spent == expected.split()
-
-
-def test_only_promising_objects_get_a_second_look_and_only_on_request(stills, monkeypatch):
+def test_only_promising_objects_get_a_second_look(stills, monkeypatch):
     detector, batches = Detector(Settings()), []
     run = detector.close_ups.runtime.run
     monkeypatch.setattr(detector.close_ups.runtime, "run", lambda inputs: batches.append(len(inputs)) or run(inputs))
     frame = DepthFrame(stills[0].depth_mm, stills[0].intrinsics, 0)
     best = detector.scan(frame, suspicions())[:1]
     bare = replace(frame, depth_mm=np.full_like(frame.depth_mm, 3000))
-    for shown, twice, expected in ((frame, False, [1]), (frame, True, [1, 1]), (bare, True, [1])):
+    for shown, expected in ((frame, [1, 1]), (bare, [1])):
         batches.clear()
-        detector.close_ups.review(shown, best, detector.thresholds, twice)
+        detector.close_ups.review(shown, best, detector.thresholds)
         assert batches == expected
 
 
@@ -206,17 +173,3 @@ def test_the_layout_for_int8_does_the_same_arithmetic(stills):
     inputs = torch.from_numpy(family.inputs(stills[0]))[None]
     for ours, theirs in zip(Streamlined(network)(inputs), network(inputs), strict=True):
         torch.testing.assert_close(ours, theirs, atol=1e-3, rtol=0)
-
-
-def test_the_daemon_finds_people_in_every_frame_and_keeps_objects_between_close_ups(stills):
-    settings = Settings(broker="stdout")
-    detector = Detector(settings)
-    frames = (DepthFrame(still.depth_mm, still.intrinsics, 0) for still in stills)
-    laden = next(frame for frame in frames if len(set(detector.detect(frame).labels)) > 2)
-    bare = replace(laden, depth_mm=np.full_like(laden.depth_mm, 3000))
-    with closing(Reporter(settings, Path("state"))) as reporter:
-        pipeline, seen = Pipeline(settings, detector, reporter, Clock(live=False)), []
-        for n, frame in enumerate([laden, bare, laden, bare, bare]):
-            pipeline.step(replace(frame, time_s=n / 30))
-            seen.append((PERSON in pipeline.found.labels, bool((pipeline.found.labels != PERSON).any())))
-    assert seen == [(True, True), (False, True), (True, True), (False, True), (False, False)]

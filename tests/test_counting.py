@@ -161,6 +161,16 @@ def test_an_object_goes_to_its_carrier_and_not_to_a_neighbour_or_passer_by():
     assert {c["height_class"]: c["carrying"] for c in stage.details("crossing")} == {"child": [], "adult": ["box"]}
 
 
+def test_an_object_seen_a_moment_ago_goes_to_who_was_there_then():
+    stage, speed_m_s, age_s = Stage(fps=30), 2.4, 0.16
+    for time_s in np.arange(0, 2.5, 1 / 30):
+        x = speed_m_s * time_s - 2.3
+        backpack = (x - 0.2 - speed_m_s * age_s, 0, 1.2, "backpack", 0.8)
+        stage.scene.see(*staged([(x, 0), (x - 0.7, 0, 1.2, "person", 0.9), backpack], time_s), age_s)
+    crossings = [event.details for event in stage.scene.take_events() if event.type == "crossing"]
+    assert {c["height_class"]: c["carrying"] for c in crossings} == {"adult": ["backpack"], "child": []}
+
+
 def alerts(rule, *passages):
     stage = Stage(rules=[rule] if rule else [])
     for way, *carrying in passages:

@@ -39,7 +39,7 @@ def _frames_with_people(recording: Sensor, size: tuple[int, int] | None, detecto
             if size:
                 lens = frame.intrinsics.resized(*np.divide(size, frame.depth_mm.shape[::-1]).tolist())
                 frame = DepthFrame(shrink(frame.depth_mm, *size), lens, 0)
-            if PERSON in detector.detect(frame).labels:
+            if PERSON in detector.scan(frame, detector.thresholds).labels:
                 yield frame
 
 
@@ -102,7 +102,7 @@ def measure(settings: Settings, recording: Sensor, size: tuple[int, int] | None,
         clock.watch("network", detector.runtime, "run")
         clock.watch("decode", detector, "decode")
         if detector.close_ups:
-            clock.watch("close-ups", detector.close_ups, "judge_heads", "review")
+            clock.watch("close-ups", pipeline.lookout, "judge_heads", "catch_up")
         clock.watch("track", pipeline.scene, "see")
         clock.watch("publish", pipeline, "offer_objects", "report")
         step, people, baseline_ms = clock.timed("whole", pipeline.step), [], []

@@ -1,12 +1,11 @@
 """One frame's way from depth to messages."""
 
-from edge_daemon.classes import PERSON
 from edge_daemon.clock import Clock, DailyAlarm
 from edge_daemon.config.settings import Settings
 from edge_daemon.detections import Detections
 from edge_daemon.frames import DepthFrame
-from edge_daemon.inference.close_ups import Effort
 from edge_daemon.inference.detector import Detector
+from edge_daemon.inference.lookout import Lookout
 from edge_daemon.inference.stillness import StillnessGate
 from edge_daemon.observations import Event, Value
 from edge_daemon.pictures import as_png
@@ -15,9 +14,6 @@ from edge_daemon.scene.calibration import is_covered
 from edge_daemon.scene.intervals import Intervals
 from edge_daemon.scene.scene import LENIENCY, Scene
 
-CLOSE_UPS_EVERY_S = 0.12  # every fourth frame of 30 a second, and every frame of 6
-CLOSE_UPS_AT_ONCE, SUSPICION = 6, 0.18
-HEADS_OVERDUE_S = 0.15  # until then heads leave a frame to the objects, so that no frame is slow with both
 STILL_STEP_S = 0.19  # tracking needs no more than 5 frames a second
 
 
@@ -25,12 +21,12 @@ class Pipeline:
     def __init__(self, settings: Settings, detector: Detector, reporter: Reporter, clock: Clock) -> None:
         self._settings, self.detector, self.reporter, self.clock = settings, detector, reporter, clock
         self.scene = Scene(settings, detector.thresholds, reporter.totals)
+        self.lookout = Lookout(detector, LENIENCY)
         self._gate = StillnessGate() if settings.skip_still_frames else None
         self._intervals = Intervals(60 * settings.mqtt.interval_minutes, reporter.totals)
         self._nightly_reset = DailyAlarm(settings.occupancy.reset_at)
         self.found: Detections | None = None
-        self._things = Detections.empty()
-        self._objects_due_s = self._snapshot_due_s = self._looked_s = self._judged_s = -float("inf")
+        self._objects_due_s = self._snapshot_due_s = -float("inf")
         self._objects_stale = False
         self.values: dict[str, Value] = {}
         self.covered = False
@@ -39,32 +35,23 @@ class Pipeline:
 
     def step(self, frame: DepthFrame) -> list[Event]:
         self.frames += 1
-        self.covered = is_covered(frame)
+        changed = not self._gate or self._gate.needs_inference(frame, empty=not self.scene.tracks)
+        if changed:
+            self.covered = is_covered(frame)
         if self.covered:
             return self.idle(frame.time_s)
-        if not self._gate or self._gate.needs_inference(frame) or self.found is None:
+        if changed or self.found is None:
             self.found = None  # if the runtime fails, the next frame must not reuse old detections
-            self.found = self._detect(frame)
+            self.found = self.lookout.see(frame)
             self.frames_inferred += 1
             self._objects_stale = True
         elif frame.time_s - self.time_s < STILL_STEP_S:
             return []
-        self.scene.see(frame, self.found)
+        self.scene.see(frame, self.found, frame.time_s - self.lookout.looked_s)
         self.offer_objects(frame)
-        return self.report(frame.time_s)
-
-    def _detect(self, frame: DepthFrame) -> Detections:
-        """People are found in every frame. Close-ups cost more, and what they found stands until the next ones."""
-        looking = not self.detector.close_ups or frame.time_s - self._looked_s >= CLOSE_UPS_EVERY_S
-        judging = frame.time_s - self._judged_s >= (HEADS_OVERDUE_S if looking else CLOSE_UPS_EVERY_S)
-        effort = Effort(CLOSE_UPS_AT_ONCE * looking, SUSPICION, judging, twice=False)
-        found = self.detector.detect(frame, LENIENCY, effort)
-        if judging:
-            self._judged_s = frame.time_s
-        if not looking:
-            return found.joined(self._things)
-        self._looked_s, self._things = frame.time_s, found[found.labels != PERSON]
-        return found
+        events = self.report(frame.time_s)
+        self.lookout.catch_up()
+        return events
 
     def idle(self, time_s: float) -> list[Event]:
         """Time passes without a usable frame."""

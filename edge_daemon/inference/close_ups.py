@@ -1,7 +1,7 @@
 """A second network takes a close look at the objects that the first one suspects, and the heads it doubts."""
 
 from base64 import b64decode
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -16,7 +16,7 @@ from edge_daemon.frames import DepthFrame, DepthImage, Floats, Intrinsics
 from edge_daemon.inference.decoders import unsuppressed
 from edge_daemon.inference.positions import locate
 from edge_daemon.inference.preprocess import close_up
-from edge_daemon.inference.runtimes import OnnxRuntime, metadata
+from edge_daemon.inference.runtimes import OnnxRuntime
 
 CLOSE_UP_KEY = "edge_daemon.close_up"
 FINEST_STEP_M = 0.45 / 48  # a window still shows the hand and forearm behind a cup
@@ -31,22 +31,9 @@ CARRIED_WITHIN_M = 1.4  # of the head
 SECOND_SAY = 0.7  # its weight in a score, beside the first network's
 FAINTEST_HEAD, PLAIN_HEAD = 0.25, 0.8  # the first network's scores between which a head is in doubt
 MOST_HEAD_LOOKS = 4
-SAME_HEAD_WITHIN_M = 0.25  # of where it was last judged
 EVEN_ODDS = 0.55  # the first network's score at which a head is as likely as not
 LOG_ODDS_PER_SCORE = 10
 HEAD_SAY = 0.6  # the share of a close-up's evidence that counts. More gains nothing, and trusts simulation further
-
-
-class Effort(NamedTuple):
-    """What a frame's close-ups may cost."""
-
-    looks: int = MOST_LOOKS  # how many objects
-    suspicion: float = SUSPICION
-    judges_anew: bool = True  # otherwise heads keep the verdicts of the last frame that did
-    twice: bool = True  # a second look at each promising object helps a lone frame. It adds nothing to a track's votes
-
-
-THOROUGH = Effort()
 
 
 class Window(NamedTuple):
@@ -85,15 +72,13 @@ def windows(suspects: Detections, lens: Intrinsics) -> list[Window]:
     return found
 
 
-def _within(places_m: Floats, others_m: Floats, reach_m: float) -> NDArray[np.bool_]:
-    return np.asarray(np.square(places_m[:, None] - others_m).sum(axis=2) < reach_m**2)
+def squared_gaps(places: Floats, others: Floats) -> Floats:
+    return np.asarray(np.square(places[:, None] - others).sum(axis=2))
 
 
 def likeliest(suspects: Detections, heads_m: Floats, looks: int) -> Detections:
     """What is near a person comes first, so that cluttered desks cannot crowd out what is carried."""
-    if len(suspects) <= looks:
-        return suspects
-    near = _within(suspects.positions_m, heads_m, CARRIED_WITHIN_M).any(axis=1)
+    near = (squared_gaps(suspects.positions_m, heads_m) < CARRIED_WITHIN_M**2).any(axis=1)
     return suspects[np.argsort(~near, kind="stable")[:looks]]
 
 
@@ -101,9 +86,36 @@ def _boxed(frame: DepthFrame, objects: Detections, boxes: Floats) -> Detections:
     return replace(objects, boxes=boxes, positions_m=locate(frame, boxes, objects.heads))
 
 
-def carried_graph(path: Path) -> bytes:
+def doubtful(people: Detections) -> NDArray[np.intp]:
+    """Their rows, the most doubtful first."""
+    rows = np.flatnonzero((people.scores >= FAINTEST_HEAD) & (people.scores < PLAIN_HEAD))
+    return rows[np.abs(people.scores[rows] - EVEN_ODDS).argsort()]
+
+
+def rescored(people: Detections, rows: NDArray[np.intp], log_odds: Floats) -> Detections:
+    scores = people.scores.copy()
+    scores[rows] = (scores[rows] + HEAD_SAY / LOG_ODDS_PER_SCORE * log_odds).clip(0, PLAIN_HEAD)
+    return replace(people, scores=scores)[np.argsort(-scores, kind="stable")]
+
+
+def named(frame: DepthFrame, suspects: Detections, chances: Floats, boxes: Floats, thresholds: Floats) -> Detections:
+    """The objects that reach their thresholds, by what close-ups made of each suspect."""
+    scores = chances**SECOND_SAY * suspects.scores[:, None] ** (1 - SECOND_SAY)
+    rows, kinds = np.nonzero(scores >= thresholds[1:])  # people come first among the classes
+    if not len(rows):
+        return Detections.empty()
+    scores, boxes, labels = scores[rows, kinds], boxes[rows], kinds + 1
+    rivals = np.ones(len(rows), bool)
+    rivals[unsuppressed(boxes, scores, np.zeros_like(rows))] = False
+    scores[rivals] *= RIVAL_SHARE
+    kept = unsuppressed(boxes, scores, labels)
+    kept = kept[scores[kept] >= thresholds[labels[kept]]]
+    return _boxed(frame, replace(suspects[rows[kept]], labels=labels[kept], scores=scores[kept]), boxes[kept])
+
+
+def carried_graph(metadata: Mapping[str, str]) -> bytes:
     """The close-up network that a model's file holds, if it holds one."""
-    return b64decode(metadata(path).get(CLOSE_UP_KEY, ""))
+    return b64decode(metadata.get(CLOSE_UP_KEY, ""))
 
 
 class CloseUps:
@@ -111,12 +123,12 @@ class CloseUps:
 
     def __init__(self, path: Path, graph: bytes) -> None:
         self.graph, self.runtime = graph, OnnxRuntime(path, graph=graph)
+        self.judges_heads = len(self.runtime.output_names) > 2
         self._inputs = np.empty((MOST_LOOKS, *self.runtime.input_shape), np.float32)
-        self._judged_m, self._verdicts = np.empty((0, 3), np.float32), np.empty(0, np.float32)
 
-    @property
-    def judges_heads(self) -> bool:
-        return len(self.runtime.output_names) > 2
+    def faintest_head(self, threshold: float) -> float:
+        """The first network's lowest score that matters, if people must reach `threshold` in the end."""
+        return min(threshold, FAINTEST_HEAD) if self.judges_heads else threshold
 
     def _look(self, frame: DepthFrame, framed: list[Window], heads: bool = False) -> Sequence[Floats]:
         inputs = self._inputs[: len(framed)]
@@ -124,48 +136,34 @@ class CloseUps:
             close_up(window.cut(frame.depth_mm, out.shape[-1]), frame.intrinsics.fy / window.step_y, out, heads)
         return self.runtime.run(inputs)
 
-    def _chances_and_boxes(self, frame: DepthFrame, framed: list[Window]) -> tuple[Floats, Floats]:
+    def log_odds(self, frame: DepthFrame, heads: Detections) -> Floats:
+        """What to add to the first network's."""
+        return self._look(frame, windows(heads, frame.intrinsics), heads=True)[2]
+
+    def glance(self, frame: DepthFrame, suspects: Detections, mirrored: bool = False) -> tuple[Floats, Floats]:
+        """Each suspect's chance of being each class of object, and its box."""
+        framed = windows(suspects, frame.intrinsics)
+        if mirrored:
+            framed = [window._replace(step_x=-window.step_x) for window in framed]
         chances, sides, *_ = self._look(frame, framed)
         centres, steps = np.array(framed, np.float32).reshape(-1, 2, 1, 2).swapaxes(0, 1)
         last_pixel = np.array(frame.depth_mm.shape[::-1], np.float32) - 1
         corners = (sides.reshape(-1, 2, 2) * steps + centres).clip(0, last_pixel)
         return chances, np.sort(corners, axis=1).reshape(-1, 4)
 
-    def judge_heads(self, frame: DepthFrame, people: Detections, anew: bool) -> Detections:
+    def judge_heads(self, frame: DepthFrame, people: Detections) -> Detections:
         """The same people, best first, with the most doubtful of them scored again."""
-        rows = np.flatnonzero((people.scores >= FAINTEST_HEAD) & (people.scores < PLAIN_HEAD))
-        if anew:
-            rows = rows[np.abs(people.scores[rows] - EVEN_ODDS).argsort()[:MOST_HEAD_LOOKS]]
-            self._judged_m = people.positions_m[rows]
-        if not len(rows) or not len(self._judged_m):
+        rows = doubtful(people)[:MOST_HEAD_LOOKS]
+        if not self.judges_heads or not len(rows):
             return people
-        if anew:
-            log_odds = self._verdicts = self._look(frame, windows(people[rows], frame.intrinsics), heads=True)[2]
-        else:
-            same = _within(people.positions_m[rows], self._judged_m, SAME_HEAD_WITHIN_M)
-            log_odds = self._verdicts[same.argmax(axis=1)] * same.any(axis=1)
-        scores = people.scores.copy()
-        scores[rows] = (scores[rows] + HEAD_SAY / LOG_ODDS_PER_SCORE * log_odds).clip(0, PLAIN_HEAD)
-        return replace(people, scores=scores)[np.argsort(-scores, kind="stable")]
+        return rescored(people, rows, self.log_odds(frame, people[rows]))
 
-    def review(self, frame: DepthFrame, suspects: Detections, thresholds: Floats, twice: bool) -> Detections:
-        """The objects that reach their thresholds, named and boxed anew. A second look is mirrored and centred."""
+    def review(self, frame: DepthFrame, suspects: Detections, thresholds: Floats) -> Detections:
+        """A second look, mirrored and centred, helps a lone frame. It would add nothing to a track's votes."""
         if not len(suspects):
             return suspects
-        chances, boxes = self._chances_and_boxes(frame, windows(suspects, frame.intrinsics))
-        if twice and len(again := np.flatnonzero(chances.max(axis=1) > PROMISING)):
-            centred = windows(_boxed(frame, suspects[again], boxes[again]), frame.intrinsics)
-            mirrored = [window._replace(step_x=-window.step_x) for window in centred]
-            more_chances, more_boxes = self._chances_and_boxes(frame, mirrored)
+        chances, boxes = self.glance(frame, suspects)
+        if len(again := np.flatnonzero(chances.max(axis=1) > PROMISING)):
+            more_chances, more_boxes = self.glance(frame, _boxed(frame, suspects[again], boxes[again]), mirrored=True)
             chances[again], boxes[again] = (chances[again] + more_chances) / 2, (boxes[again] + more_boxes) / 2
-        scores = chances**SECOND_SAY * suspects.scores[:, None] ** (1 - SECOND_SAY)
-        rows, kinds = np.nonzero(scores >= thresholds[1:])  # people come first among the classes
-        if not len(rows):
-            return Detections.empty()
-        scores, boxes, labels = scores[rows, kinds], boxes[rows], kinds + 1
-        rivals = np.ones(len(rows), bool)
-        rivals[unsuppressed(boxes, scores, np.zeros_like(rows))] = False
-        scores[rivals] *= RIVAL_SHARE
-        kept = unsuppressed(boxes, scores, labels)
-        kept = kept[scores[kept] >= thresholds[labels[kept]]]
-        return _boxed(frame, replace(suspects[rows[kept]], labels=labels[kept], scores=scores[kept]), boxes[kept])
+        return named(frame, suspects, chances, boxes, thresholds)

@@ -13,20 +13,12 @@ from edge_daemon.config.settings import Settings
 from edge_daemon.detections import Detections
 from edge_daemon.errors import UserError
 from edge_daemon.frames import KINECT2_INTRINSICS, DepthFrame, Floats
-from edge_daemon.inference.close_ups import (
-    FAINTEST_HEAD,
-    THOROUGH,
-    CloseUps,
-    Effort,
-    carried_graph,
-    likeliest,
-    suspicions,
-)
+from edge_daemon.inference.close_ups import MOST_LOOKS, CloseUps, carried_graph, likeliest, suspicions
 from edge_daemon.inference.decoders import DECODERS
 from edge_daemon.inference.models import find_model
 from edge_daemon.inference.positions import locate
 from edge_daemon.inference.preprocess import PREPROCESSORS
-from edge_daemon.inference.runtimes import OnnxRuntime
+from edge_daemon.inference.runtimes import OnnxRuntime, metadata
 from edge_daemon.inference.selection import open_runtime
 from edge_daemon.supervisor import Pulse, no_pulse
 
@@ -58,9 +50,7 @@ class Detector:
         self._inputs = np.empty((1, *description.input_shape), np.float32)
         sample = DepthFrame(cv2.imread(str(SAMPLE_FRAME), cv2.IMREAD_ANYDEPTH), KINECT2_INTRINSICS, 0)
         self.runtime = open_runtime(self.model, self.preprocess(sample).copy(), settings, pulse, on_build)
-        onnx = self.runtime.path if isinstance(self.runtime, OnnxRuntime) else self.model.onnx
-        graph = carried_graph(onnx) if onnx and description.decoder == "heatmap" else description.close_up
-        self.close_ups = CloseUps(onnx or Path(settings.engine), graph) if graph else None
+        self.close_ups = self._open_close_ups(Path(settings.engine))
         try:
             self.detect(sample)
         except (ValueError, IndexError) as error:
@@ -69,6 +59,13 @@ class Detector:
                 f"the outputs of {settings.engine} do not suit its {description.decoder} decoder: {error}"
             ) from None
         log.info("Running %s on %s.", self.model.name, self.runtime.name)
+
+    def _open_close_ups(self, engine: Path) -> CloseUps | None:
+        path, graph = self.model.onnx, self._description.close_up
+        if path and self._description.decoder == "heatmap":
+            # An INT8 twin holds its own.
+            graph = carried_graph(self.runtime.metadata if isinstance(self.runtime, OnnxRuntime) else metadata(path))
+        return CloseUps(path or engine, graph) if graph else None
 
     def preprocess(self, frame: DepthFrame) -> Floats:
         PREPROCESSORS[self._description.preprocessing](frame.depth_mm, frame.intrinsics, self._inputs[0])
@@ -92,22 +89,16 @@ class Detector:
         """What the main network finds by itself."""
         return self.decode(frame, self.runtime.run(self.preprocess(frame)), thresholds)
 
-    def detect(self, frame: DepthFrame, leniency: float = 1, effort: Effort = THOROUGH) -> Detections:
-        """Everything that scores at least `leniency` times its class's threshold."""
+    def detect(self, frame: DepthFrame, leniency: float = 1) -> Detections:
+        """Everything in a lone frame that scores at least `leniency` times its class's threshold."""
         thresholds = self.thresholds * np.float32(leniency)
         if not self.close_ups:
             return self.scan(frame, thresholds)
-        looks = effort.looks
-        faintest = min(thresholds[PERSON], FAINTEST_HEAD if self.close_ups.judges_heads else np.inf)
-        found = self.scan(frame, suspicions(faintest, effort.suspicion if looks else np.inf))
-        people = found[found.labels == PERSON] if looks else found
-        if self.close_ups.judges_heads:
-            people = self.close_ups.judge_heads(frame, people, effort.judges_anew)
-            people = people[people.scores >= thresholds[PERSON]]
-        if not looks:
-            return people
-        suspects = likeliest(found[found.labels != PERSON], people.positions_m, looks)
-        return people.joined(self.close_ups.review(frame, suspects, thresholds, effort.twice))
+        found = self.scan(frame, suspicions(self.close_ups.faintest_head(thresholds[PERSON])))
+        people = self.close_ups.judge_heads(frame, found[found.labels == PERSON])
+        people = people[people.scores >= thresholds[PERSON]]
+        suspects = likeliest(found[found.labels != PERSON], people.positions_m, MOST_LOOKS)
+        return people.joined(self.close_ups.review(frame, suspects, thresholds))
 
     def close(self) -> None:
         self.runtime.close()

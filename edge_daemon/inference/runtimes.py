@@ -82,6 +82,10 @@ class OnnxRuntime(Runtime):
         self.output_names = [output.name for output in self._session.get_outputs()]
         self.name = f"onnxruntime-{'cuda' if cuda else 'cpu'} {precision}"
 
+    @property
+    def metadata(self) -> dict[str, str]:
+        return dict(self._session.get_modelmeta().custom_metadata_map)
+
     def run(self, inputs: Floats) -> Sequence[Floats]:
         try:
             outputs: list[Floats] = self._session.run(self.output_names, {self._input: inputs})

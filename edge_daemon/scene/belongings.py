@@ -18,21 +18,21 @@ RIVALRY = 0.7  # one thing in the hands can pass for several classes, so each ne
 MIN_LOOKS = 2
 
 
-def _gap_m(seen: Sighting, track: Track) -> float:
-    ahead = AHEAD_M.get(seen.label, USUALLY_AHEAD_M) / max(hypot(track.vx, track.vy), WALKING_M_S)
+def _gap_m(seen: Sighting, age_s: float, track: Track) -> float:
+    ahead = AHEAD_M.get(seen.label, USUALLY_AHEAD_M) / max(hypot(track.vx, track.vy), WALKING_M_S) - age_s
     return hypot(track.x + ahead * track.vx - seen.x, track.y + ahead * track.vy - seen.y)
 
 
-def vote(tracks: list[Track], objects: list[Sighting], time_s: float) -> dict[int, Track]:
-    """Add this frame's votes. Gives the carrier of each detection's row that has one."""
+def vote(tracks: list[Track], objects: list[Sighting], time_s: float, age_s: float) -> dict[int, Track]:
+    """Add the votes of objects seen `age_s` ago. Gives the carrier of each detection's row that has one."""
     present = [track for track in tracks if track.last.time_s == time_s]
     carriers: dict[int, Track] = {}
     votes: dict[tuple[Track, str], float] = {}
     for seen in objects:
         if seen.height_m > LOWEST_CARRIED_M and not seen.on_background:
             near = [track for track in present if -1 < track.x - seen.x < 1 and -1 < track.y - seen.y < 1]
-            carrier = min(near, key=partial(_gap_m, seen), default=None)
-            if carrier and _gap_m(seen, carrier) < REACH_M:
+            carrier = min(near, key=partial(_gap_m, seen, age_s), default=None)
+            if carrier and _gap_m(seen, age_s, carrier) < REACH_M:
                 carriers[seen.row] = carrier
                 votes.setdefault((carrier, seen.label), seen.strength)  # the best comes first
     # Walking shows what goes along with a person. Standing beside a desk, for however long, shows nothing.

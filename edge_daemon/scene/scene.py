@@ -56,8 +56,8 @@ class Scene:
     def people(self) -> list[Track]:
         return [track for track in self._tracker.tracks if track.confirmed]
 
-    def see(self, frame: DepthFrame, found: Detections) -> None:
-        """Take a frame, with its detections down to LENIENCY."""
+    def see(self, frame: DepthFrame, found: Detections, objects_age_s: float = 0) -> None:
+        """Take a frame, with its detections down to LENIENCY. The objects may come from an earlier one."""
         if frame.time_s - self._seen_s > LOST_AFTER_S:
             self._end(self._tracker.end(faster_than_m_s=0.3))  # after a pause, only the still can be matched
         time_s = self._seen_s = frame.time_s
@@ -73,7 +73,7 @@ class Scene:
         self._found = found
         self._end(self._tracker.update(frame, people, view))
         tracks = self._tracker.tracks
-        self._carriers = belongings.vote(tracks, self._objects, time_s)
+        self._carriers = belongings.vote(tracks, self._objects, time_s, objects_age_s)
         for track in tracks:
             if track.seen_s == time_s:
                 self._follow(track, view, time_s)

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from edge_daemon.errors import UserError
 from edge_daemon.inference.close_ups import carried_graph
 from edge_daemon.inference.models import find_model
+from edge_daemon.inference.runtimes import metadata
 from edge_daemon.training.networks import compact, odds, pd3net
 from edge_daemon.training.networks.close_up import CloseUp
 from edge_daemon.training.networks.family import Family
@@ -70,7 +71,7 @@ def restored(engine: str) -> tuple[nn.Module, Family]:
 
 def restored_close_up(engine: str) -> CloseUp | None:
     path = find_model(engine).onnx
-    if not path or not (graph := carried_graph(path)):
+    if not path or not (graph := carried_graph(metadata(path))):
         return None
     carried = onnx.load_from_string(graph).graph
     network = CloseUp(side_px=carried.input[0].type.tensor_type.shape.dim[-1].dim_value)

@@ -9,6 +9,7 @@ from edge_daemon.bundled import DEMO_CLIP, SAMPLE_FRAME
 from edge_daemon.config.settings import Settings
 from edge_daemon.inference.close_ups import carried_graph
 from edge_daemon.inference.detector import Detector
+from edge_daemon.inference.runtimes import metadata
 from edge_daemon.sensors.recordings import PngRecording
 from edge_daemon.training.close_ups import CloseUpSource, varied
 from edge_daemon.training.networks.close_up import LESSON
@@ -22,7 +23,7 @@ for model in sorted(folder.glob("*.onnx")):
     if step == "prepare":
         np.save(folder / "inputs.npy", [detector.preprocess(frame).copy() for frame in frames])
         looks.parent.mkdir(exist_ok=True)
-        looks.write_bytes(carried_graph(model))
+        looks.write_bytes(carried_graph(metadata(model)))
         side_px = detector.close_ups.runtime.input_shape[-1]
         rng, source = np.random.default_rng(0), CloseUpSource(detailed_example, detector)
         np.save(looks.with_name("inputs.npy"), [[LESSON.inputs(varied(rng, source(rng), side_px)) for _ in range(12)]])

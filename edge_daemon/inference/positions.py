@@ -8,22 +8,21 @@ from edge_daemon.frames import DepthFrame, DepthImage, Floats
 
 HEAD_PATCH_RAD = 0.009  # inside a head up to 8 m away
 SHOULDERS_RAD = 0.09
-_GRID = (-1, -0.5, 0, 0.5, 1)
 
 
-def _samples(centre: float, reach: float, size: int) -> list[int]:
-    pixels = [int(centre + 0.5 + step * reach) for step in _GRID]
-    return pixels if pixels[0] >= 0 and pixels[-1] < size else [min(max(pixel, 0), size - 1) for pixel in pixels]
+def _samples(centre: float, reach: float) -> slice:
+    """Five pixels that span about twice `reach`, less those outside the picture."""
+    middle, step = int(centre + 0.5), int(reach / 2 + 0.5) or 1
+    return slice(max(middle - 2 * step, middle % step), middle + 2 * step + 1, step)
 
 
-def _depth_mm(image: DepthImage, x: float, y: float, reach_x: float, reach_y: float, share: float, needed: int) -> int:
-    """The depth that `share` of a patch's readings are nearer than. 0 with fewer readings than `needed`."""
+def _depth_mm(image: DepthImage, x: float, y: float, reach_x: float, reach_y: float, share: float, least: float) -> int:
+    """The depth that `share` of a patch's readings are nearer than. 0 unless more than `least` of it has readings."""
     if isnan(x + y):
         return 0
-    (height, width), read = image.shape, image.item
-    columns = _samples(x, reach_x, width)
-    readings = sorted([mm for row in _samples(y, reach_y, height) for column in columns if (mm := read(row, column))])
-    return readings[int(share * len(readings))] if len(readings) >= needed else 0
+    patch = image[_samples(y, reach_y), _samples(x, reach_x)].ravel().tolist()
+    readings: list[int] = sorted(filter(None, patch))
+    return readings[int(share * len(readings))] if len(readings) > least * len(patch) else 0
 
 
 def locate(frame: DepthFrame, boxes: Floats, heads: Floats) -> Floats:
@@ -34,11 +33,11 @@ def locate(frame: DepthFrame, boxes: Floats, heads: Floats) -> Floats:
         reach = HEAD_PATCH_RAD * lens.fx, HEAD_PATCH_RAD * lens.fy
         if isnan(x):
             (x, y), reach = middle, (wide / 4, high / 4)
-        depth_mm = _depth_mm(image, x, y, *reach, 0.35, 13)
+        depth_mm = _depth_mm(image, x, y, *reach, 0.35, 0.5)
         # Dark hair returns nothing; the shoulders around it do.
         for angle in (SHOULDERS_RAD / 2, SHOULDERS_RAD):
-            depth_mm = depth_mm or _depth_mm(image, x, y, angle * lens.fx, angle * lens.fy, 0.12, 8)
-        depth_mm = depth_mm or _depth_mm(image, *middle, 0.4 * wide, 0.4 * high, 0.2, 2)
+            depth_mm = depth_mm or _depth_mm(image, x, y, angle * lens.fx, angle * lens.fy, 0.12, 0.3)
+        depth_mm = depth_mm or _depth_mm(image, *middle, 0.4 * wide, 0.4 * high, 0.2, 0.05)
         depth_m = depth_mm / 1000 or nan
         positions_m.append(((x - lens.cx) / lens.fx * depth_m, (y - lens.cy) / lens.fy * depth_m, depth_m))
     return np.array(positions_m, np.float32).reshape(-1, 3)

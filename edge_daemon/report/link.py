@@ -26,7 +26,6 @@ KEEPALIVE_S = 20
 PATIENCE_S = 10
 FAREWELL_S = 1
 IN_FLIGHT = 10  # the lowest Receive Maximum among common brokers; paho does not read theirs
-WINDOW = 50
 STEADY_S = 30
 UNSUPPORTED_PROTOCOL = 132
 
@@ -240,7 +239,7 @@ class MqttLink(Link):
 
     def _send(self, client: paho.Client) -> bool:
         """True once there is nothing more to send."""
-        while len(self._unacknowledged) < WINDOW and not client.want_write() and client.socket():
+        while len(self._unacknowledged) < IN_FLIGHT and not client.want_write() and client.socket():
             if not (message := self._conversation.next_message()):
                 return True
             self._publish(client, message)

@@ -2,6 +2,7 @@ import json
 from dataclasses import replace
 from pathlib import Path
 
+import cv2
 import numpy as np
 import onnx
 import pytest
@@ -113,6 +114,16 @@ def test_a_head_is_placed_on_its_ray_even_without_a_reading(x, y, distance_mm, d
     frame = DepthFrame(depth_mm, Intrinsics(365, 300, 250, 200), 0)
     position = locate(frame, np.full((1, 4), np.nan, "f"), np.array([[x, y]], "f"))[0]
     assert position == pytest.approx(np.array([(x - 250) / 365, (y - 200) / 300, 1]) * distance_mm / 1000, abs=1e-4)
+
+
+@given(st.integers(60, 150), st.integers(-150, 150))
+def test_a_thin_object_at_any_angle_is_not_placed_on_the_floor_behind_it(across_px, down_px):
+    depth_mm = np.full((424, 512), 3000, np.uint16)
+    cv2.line(depth_mm, (200, 200), (200 + across_px, 200 + down_px), 2200, 7)
+    left, top, wide, high = cv2.boundingRect((depth_mm < 3000).view(np.uint8))
+    box = np.array([[left, top, left + wide - 1, top + high - 1]], "f")
+    frame = DepthFrame(depth_mm, KINECT2_INTRINSICS, 0)
+    assert locate(frame, box, np.full((1, 2), np.nan, "f"))[0, 2] == pytest.approx(2.2)
 
 
 def test_a_dark_head_takes_the_depth_of_its_rim_not_of_the_floor_beyond():

@@ -30,10 +30,10 @@ def locate(frame: DepthFrame, boxes: Floats, heads: Floats) -> Floats:
     image, lens, positions_m = frame.depth_mm, frame.intrinsics, []
     for (left, top, right, bottom), (x, y) in zip(boxes.tolist(), heads.tolist(), strict=True):
         middle, wide, high = ((left + right) / 2, (top + bottom) / 2), right - left, bottom - top
-        reach = HEAD_PATCH_RAD * lens.fx, HEAD_PATCH_RAD * lens.fy
-        if isnan(x):
-            (x, y), reach = middle, (wide / 4, high / 4)
-        depth_mm = _depth_mm(image, x, y, *reach, 0.35, 0.5)
+        if isnan(x):  # an umbrella that lies aslant fills little even of its box's middle
+            (x, y), depth_mm = middle, _depth_mm(image, *middle, wide / 8, high / 8, 0.15, 0.5)
+        else:
+            depth_mm = _depth_mm(image, x, y, HEAD_PATCH_RAD * lens.fx, HEAD_PATCH_RAD * lens.fy, 0.35, 0.5)
         # Dark hair returns nothing; the shoulders around it do.
         for angle in (SHOULDERS_RAD / 2, SHOULDERS_RAD):
             depth_mm = depth_mm or _depth_mm(image, x, y, angle * lens.fx, angle * lens.fy, 0.12, 0.3)

@@ -107,18 +107,44 @@ def test_turning_back_in_the_doorway_adds_nothing(mode, directions):
     assert Stage(lines=[LINE | {"mode": mode}]).walk(-2, 0.45, -2.6).show([], 2).directions == directions
 
 
-@pytest.mark.parametrize(("aside_m", "hidden_until_m", "entries"), [(0, 0.2, 2), (0, -1, 2), (0.9, 0.2, 1)])
-def test_someone_hidden_behind_another_until_past_the_line_is_counted_once(aside_m, hidden_until_m, entries):
-    """From a wall. Whoever appears beside the first walker was not hidden by them, and may have been inside."""
+def entries_from_a_wall(moments):
+    """Ten moments a second. Each holds sightings as (metres aside, metres inside, height, strength)."""
     view, frame = View(Floor(2.5, 30, 0), LENS, (128, 128)), staged([], 0)[0]
     spots = {"start": view.point(-1.5, 2.5), "end": view.point(1.5, 2.5), "inside": view.point(0, 2)}
     tracker, counter, crossings = Tracker(), LineCounter(Line(name="door", **spots), view), []
-    for n, inside_m in enumerate(np.arange(-1.5, 1.9, 0.13)):
-        walkers = [(0, inside_m), *[(aside_m, inside_m - 0.7)] * int(inside_m - 0.7 > hidden_until_m)]
-        seen = [Sighting(0, n / 10, "person", 1.6, x, 2.5 - y, 1.7, 2, (64, 64), (), False) for x, y in walkers]
-        tracker.update(replace(frame, time_s=n / 10), seen, view)
-        crossings += filter(None, [counter.follow(track, n / 10) for track in tracker.tracks])
-    assert [crossing.inward for crossing in crossings] == [True] * entries
+    for n, heads in enumerate([*moments, *[[]] * 20]):
+        seen = [Sighting(0, n / 10, "person", s, x, 2.5 - y, z, 2, (64, 64), (), False) for x, y, z, s in heads]
+        crossings += map(counter.forget, tracker.update(replace(frame, time_s=n / 10), seen, view))
+        crossings += [counter.follow(track, n / 10) for track in tracker.tracks if track.seen_s == n / 10]
+    return [crossing.inward for crossing in crossings if crossing]
+
+
+@pytest.mark.parametrize(("aside_m", "hidden_until_m", "entries"), [(0, 0.2, 2), (0, -1, 2), (0.9, 0.2, 1)])
+def test_someone_hidden_behind_another_until_past_the_line_is_counted_once(aside_m, hidden_until_m, entries):
+    """Whoever appears beside the first walker was not hidden by them, and may have been inside."""
+    moments = [
+        [(0, inside_m, 1.7, 1.6), *[(aside_m, inside_m - 0.7, 1.7, 1.6)] * int(inside_m - 0.7 > hidden_until_m)]
+        for inside_m in np.arange(-1.5, 1.9, 0.13)
+    ]
+    assert entries_from_a_wall(moments) == [True] * entries
+
+
+@pytest.mark.parametrize(("height_m", "exits"), [(1.6, 2), (1, 1)])
+def test_someone_who_goes_out_hidden_by_the_next_person_is_counted_and_a_trolley_is_not(height_m, exits):
+    moments = [
+        [(0, inside_m, 1.8, 1.3), *[(0, inside_m - 0.7, height_m, 1.3)] * int(inside_m > 1)]
+        for inside_m in np.arange(2, -1.5, -0.13)
+    ]
+    assert entries_from_a_wall(moments) == [False] * exits
+
+
+def test_a_faint_ghost_does_not_take_over_the_head_beside_it():
+    tracker, (frame, _), view = Tracker(), staged([], 0), View(Floor(4, 90, 0), LENS, (128, 128))
+    for n, (head_x, ghost_x) in enumerate([(0, 0.46)] * 5 + [(0.25, 0.21)]):
+        both = (head_x, 1.3), (ghost_x, 0.75)
+        seen = [Sighting(0, n / 6, "person", strength, x, 0, 1.7, 2, (64, 64), (), False) for x, strength in both]
+        tracker.update(replace(frame, time_s=n / 6), seen, view)
+    assert [track.last.strength for track in tracker.tracks if track.confirmed] == [1.3]
 
 
 @pytest.mark.parametrize(("aside_m", "entries"), [(0.48, 1), (0.9, 2)])

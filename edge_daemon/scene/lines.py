@@ -73,7 +73,7 @@ class LineCounter:
         return None
 
     def follow(self, track: Track, time_s: float) -> Crossing | None:
-        """Take the position of a track that was seen in this frame."""
+        """Take the track's position at this time."""
         dx, dy = track.x - self.ends[0][0], track.y - self.ends[0][1]
         across_m, along_m = dx * self.inward[0] + dy * self.inward[1], dx * self._along[0] + dy * self._along[1]
         passage = self._passages.get(track.id) or self._begin(track, _Passage(across_m, along_m, time_s))
@@ -103,10 +103,11 @@ class LineCounter:
         return passage
 
     def forget(self, track: Track) -> Crossing | None:
-        """A track that ends on the far side has crossed."""
+        """A track that ends on the far side has crossed, even if it got there unseen behind someone."""
+        unseen = self.follow(track, track.hidden_s) if track.left_hidden and track.id in self._passages else None
         passage = self._passages.pop(track.id, None)
-        if not passage or passage.side * passage.across_m < 0:
-            return None
+        if unseen or not passage or passage.side * passage.across_m < 0:
+            return unseen
         return self._commit(track, passage)
 
     def _commit(self, track: Track, passage: _Passage) -> Crossing | None:

@@ -72,6 +72,12 @@ class Track:
     def height_class(self) -> str:
         return "child" if self.height_m < CHILD_HEAD_M else "adult"
 
+    @property
+    def left_hidden(self) -> bool:
+        """Whether this was plainly a person, and no trolley's load, when they went behind someone for good."""
+        plain = self.confirmed and self.strength >= CONVINCING
+        return plain and self.height_class == "adult" and self.hidden_s - self.seen_s > GONE_AFTER_S
+
     def predict(self, dt: float) -> None:
         position, mixed, speed = self.variances
         self.x, self.y = self.x + self.vx * dt, self.y + self.vy * dt
@@ -144,6 +150,7 @@ def _pairs(tracks: list[Track], people: list[Sighting]) -> list[int]:
             distance, height = gap_m**2 / variance, min(6, ((seen.height_m - track.height_m) / 0.15) ** 2)
             if distance + height < GATE or gap_m < NEAR_M:
                 doubts = 3 * (seen.strength < 1) + 3 * (not track.confirmed)
+                doubts += 6 * abs(seen.strength - track.strength)  # or a ghost's track could take a true head
                 options.append((row, column, min(distance, GATE) + 2 * log(variance / 0.002) + height + doubts))
     choices = {row: column for row, column, cost in options if cost < REFUSAL}
     if len(set(choices.values())) == len(options):  # usually nothing is in dispute

@@ -138,6 +138,12 @@ def test_someone_who_goes_out_hidden_by_the_next_person_is_counted_and_a_trolley
     assert entries_from_a_wall(moments) == [False] * exits
 
 
+@pytest.mark.parametrize(("score", "directions"), [(0.64, ["in"]), (0.56, [])])
+def test_a_runner_who_is_seen_only_twice_counts_if_seen_clearly(score, directions):
+    stage = Stage(fps=6).show([(-0.25, 0, 1.7, "person", score)]).show([(0.25, 0, 1.7, "person", score)])
+    assert stage.show([], 2).directions == directions
+
+
 def test_a_faint_ghost_does_not_take_over_the_head_beside_it():
     tracker, (frame, _), view = Tracker(), staged([], 0), View(Floor(4, 90, 0), LENS, (128, 128))
     for n, (head_x, ghost_x) in enumerate([(0, 0.46)] * 5 + [(0.25, 0.21)]):

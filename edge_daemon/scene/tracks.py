@@ -31,6 +31,7 @@ QUEUE_M = 1.2
 SHOULDERS_M = 0.45  # how far to the side of someone's head another can hide
 SLANTED_DEG = 55  # below this tilt, people hide each other
 CONVINCING = 1.07  # the mean strength of a track. Trolleys and bags flicker below it
+CLEAR = 1.23  # a mean strength that needs only two sightings, which is all that a runner may give
 CERTAIN = 1.35  # in thresholds
 HIGHEST_LOAD_M = 1.5  # of what is pushed or carried ahead
 CHILD_HEAD_M = 1.35
@@ -104,7 +105,7 @@ class Track:
         self.walked = self.walked or (away_m > WALKED_M and not seen.on_background)
         if not self.confirmed:
             age_s = time_s - self.born_s
-            repeated = self.hits >= 4 or self.strong_hits >= 3 or seen.strength >= CERTAIN
+            repeated = self.hits >= 4 or self.strong_hits >= 3 or seen.strength >= CERTAIN or self.strength >= CLEAR
             moving = self.walked and age_s >= CONFIRM_AFTER_S and repeated and self.strength >= CONVINCING
             standing = (
                 not self.walked and age_s >= STANDING_CONFIRM_AFTER_S and self.strong_hits >= max(3, 0.7 * self.hits)

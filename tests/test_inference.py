@@ -206,17 +206,11 @@ def test_skipping_still_frames_rests_the_network_and_delays_nobody(camera, mount
     for time_s, example in doorway.film(rng, walkers, fps=10):
         frame = DepthFrame(example.depth_mm, example.intrinsics, time_s)
         someone = PERSON in detector.detect(frame, LENIENCY).labels and bool(example.labels)
-        if gate.needs_inference(frame, empty=not seen):
+        if gate.needs_inference(frame):
             seen += someone
         else:
             skipped += 1
             assert not someone
     assert seen >= 3
     assert skipped > 20
-    assert gate.needs_inference(replace(frame, time_s=frame.time_s + 2), empty=False)
-
-
-@pytest.mark.parametrize(("empty", "expected_s"), [(False, [0, *range(2, 21, 2)]), (True, [0, 10, 20])])
-def test_an_unchanged_view_is_looked_at_again_less_often_when_empty(empty, expected_s):
-    gate, frame = StillnessGate(), DepthFrame(np.full((60, 80), 3000, np.uint16), KINECT2_INTRINSICS, 0)
-    assert [n for n in range(21) if gate.needs_inference(replace(frame, time_s=n), empty)] == expected_s
+    assert gate.needs_inference(replace(frame, time_s=frame.time_s + 2))

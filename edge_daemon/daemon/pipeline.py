@@ -35,7 +35,7 @@ class Pipeline:
 
     def step(self, frame: DepthFrame) -> list[Event]:
         self.frames += 1
-        changed = not self._gate or self._gate.needs_inference(frame, empty=not self.scene.tracks)
+        changed = not self._gate or self._gate.needs_inference(frame)
         if changed:
             self.covered = is_covered(frame)
         if self.covered:

@@ -92,6 +92,15 @@ def test_heatmap_peaks_stay_within_their_row_and_class_and_come_best_first(seed,
     assert list(zip(heat.reshape(8, -1)[kinds, places], kinds, strict=True)) == sorted(wanted, reverse=True)
 
 
+def test_the_cells_round_a_peak_vote_on_its_box_by_their_heat():
+    description = Description(classes=["box"], input_size=(40, 20), preprocessing="relief", decoder="heatmap")
+    heat, geometry = np.zeros((1, 1, 5, 10), "f"), np.full((1, 10, 5, 10), 99, "f")
+    heat[0, 0, 2, 4:6] = 0.9, 0.3
+    geometry[0, 6:, 2, 4], geometry[0, 6:, 2, 5] = (-8, -4, 8, 4), (-12, -4, 8, 4)
+    (box,) = decoders.heatmap([heat, geometry], description, np.array([0.5], "f")).boxes
+    assert box * (40, 20, 40, 20) == pytest.approx([10, 6, 27, 14])
+
+
 def test_ssd_suppresses_within_a_class_only():
     chances = np.zeros((1, 8732, 9), "f")
     chances[0, [8728, 8729, 8729], [1, 1, 2]] = 0.9, 0.8, 0.7

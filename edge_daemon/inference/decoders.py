@@ -68,8 +68,8 @@ def _peaks(heat: Floats, thresholds: Floats) -> NDArray[np.intp]:
 
 @cache
 def _centres(rows: int, columns: int) -> Floats:
-    ys, xs = np.indices((rows, columns)).reshape(2, -1, 1, 1) + 0.5
-    return np.concatenate([xs / columns, ys / rows], axis=2, dtype=np.float32)
+    ys, xs = np.indices((rows, columns)).reshape(2, -1, 1) + 0.5
+    return np.hstack([xs / columns, ys / rows] * 5, dtype=np.float32)
 
 
 def heatmap(outputs: Sequence[Floats], description: Description, thresholds: Floats) -> Candidates:
@@ -80,8 +80,11 @@ def heatmap(outputs: Sequence[Floats], description: Description, thresholds: Flo
         raise ValueError("expected a heatmap per class and 10 channels of offsets")
     cells = _peaks(heat, thresholds)
     scores, (kinds, cells) = heat.take(cells), np.divmod(cells, rows * columns)
-    offsets = geometry.reshape(10, -1).T[cells].reshape(-1, 5, 2)
-    points = (offsets / np.array(description.input_size, np.float32) + _centres(rows, columns)[cells]).reshape(-1, 10)
+    # The cells round a peak vote, each by its own heat. One alone is a noisier judge.
+    near = _steps_to_neighbours(rows, columns)[cells] + cells[:, None]
+    says = heat.reshape(classes, -1)[kinds[:, None], near]
+    votes = geometry.reshape(10, -1).T[near] / np.array(description.input_size * 5, "f") + _centres(rows, columns)[near]
+    points = (says[:, None] @ votes)[:, 0] / says.sum(axis=1, keepdims=True)
     person = (kinds == (description.classes.index("person") if "person" in description.classes else -1))[:, None]
     boxes, heads = np.where(person, points[:, 2:6], points[:, 6:]), np.where(person, points[:, :2], np.float32("nan"))
     if person.all():

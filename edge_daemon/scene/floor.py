@@ -161,7 +161,9 @@ def find_floor(points: Array, heads_m: Floats) -> Floor | None:
     downs /= np.linalg.norm(downs, axis=1, keepdims=True) + 1e-12
     heights_m = np.einsum("ij,ij->i", downs, a)
     downs, heights_m = downs * np.sign(heights_m)[:, None], np.abs(heights_m)
-    below = ((downs @ points[::2].T).T - heights_m) / tolerance[::2, None]
+    below = np.matmul(points[::2], downs.T, dtype=np.float32)  # the daemon's largest array, so it is reused
+    below -= heights_m
+    below /= tolerance[::2, None]
     support = (np.abs(below) < 1).mean(axis=0)
     # A plane that merely slices through furniture has as many points just beside it as on it.
     surface = (support > MIN_FLOOR_SHARE) & (support > 0.55 * (np.abs(below) < 4).mean(axis=0))

@@ -16,7 +16,7 @@ from edge_daemon.training.labels import Example, Label
 
 MIN_IOU = 0.5
 HEAD_RADII = 2.5  # about 0.25 m
-LENIENCY = 0.15  # average precision needs the weak detections too
+LENIENCY = 0.02  # average precision needs the weak detections too: down to scores of about 0.01, as is usual
 TRAITS = ("child", "wheelchair", "dark_head")
 Z_95 = 1.96
 

@@ -113,7 +113,9 @@ class _Lesson:
         kinds, boxes, fits, masks, *heads = outputs
         true_kinds, true_boxes, true_masks = wanted[0][:, 0].long(), wanted[0][:, 1:], wanted[1]
         shown, of_objects = (true_kinds != NOTHING).float(), wanted[2][:, 0] == 0
-        extents = (true_boxes[:, 2:] - true_boxes[:, :2]).repeat(1, 2) + 3
+        # Measured against the true size alone, errors on small objects would count most, and every box would shrink.
+        both = (true_boxes + 3 * boxes.detach()) / 4
+        extents = (both[:, 2:] - both[:, :2]).clamp(min=0).repeat(1, 2) + 3
         true_fits = ((_overlap(boxes.detach(), true_boxes) - 0.3) / 0.4).clamp(0, 1)
         return {
             "classes": torch.mean(functional.cross_entropy(kinds, true_kinds, reduction="none") * of_objects),

@@ -20,6 +20,7 @@ GEOMETRY_CHANNELS = 10  # from a cell's centre, in input pixels: a head's x and 
 GEOMETRY_UNIT_PX = 16
 OBJECT_BOX_WEIGHT = 4  # objects are small or thin, so a pixel's error spoils their overlap
 FAINT_HEAD_WEIGHT = 3  # children and dark heads score low unless a miss costs more; on walls, clutter would gain too
+BODY_SIGMAS = 12  # about the size of a person's box, in those of their head's bump
 MASKS = 2  # of people and of objects; learning them speeds up training, and they are not exported
 
 
@@ -96,8 +97,9 @@ class _Targets:
         np.maximum(claims, bump, out=claims)
         share = (bump / bump[bump > 0.3].sum())[own] * (1 if kind == PERSON else OBJECT_BOX_WEIGHT)
         offsets = [(left - xs, wide), (top - ys, high), (right - xs, wide), (bottom - ys, high)]
-        if label.head:
-            offsets = [(x - xs, 8 * sigma_x), (y - ys, 8 * sigma_y), *offsets * label.boxed]
+        if label.head:  # weighed by the box's own size, errors would favour small boxes, and limbs would be cut off
+            sides = [(offset, BODY_SIGMAS * sigma_x) for offset, _ in offsets]
+            offsets = [(x - xs, 8 * sigma_x), (y - ys, 8 * sigma_y), *sides * label.boxed]
         first = 6 if kind != PERSON else 0 if label.head else 2
         for channel, (offset, extent) in enumerate(offsets, first):
             self.geometry[channel, rows, columns][own] = np.broadcast_to(offset, own.shape)[own]

@@ -82,7 +82,8 @@ def main(folder):
         kinect.show(clip_frames((512, 424))[np.r_[19:32, 102:116, 130:142]])
         with running(folder, broker, kinect) as (daemon, heard, (first_s, online_s)):
             print(f"first message after {first_s:.2f} s, online after {online_s:.2f} s")
-            print(f"walking: {core_share(daemon)}% of a core, {psutil.Process(daemon.pid).memory_info().rss >> 20} MiB")
+            share, memory_mb = core_share(daemon), psutil.Process(daemon.pid).memory_info().rss / 1e6
+            print(f"walking: {share}% of a core, {memory_mb:.0f} MB")
             print(f"capture to subscriber, p50 and p99: {latencies_ms(heard)} ms")
             kinect.set("hang")
             hung_s = time.monotonic()

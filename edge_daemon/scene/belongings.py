@@ -12,7 +12,7 @@ AHEAD_M = {"backpack": -0.15, "umbrella": 0.1}  # from the head, along the way o
 USUALLY_AHEAD_M = 0.28
 WALKING_M_S = 0.4
 # The mean squared strength, over the frames of a track, at which a class counts as carried.
-NEEDED = {"gun": 0.8, "laptop": 0.16, "umbrella": 0.32, "box": 0.4, "cup": 0.6, "phone": 0.35}
+NEEDED = {"gun": 0.8, "laptop": 0.16, "umbrella": 0.27, "box": 0.4, "cup": 0.6, "phone": 0.35}
 USUALLY_NEEDED = 0.24
 RIVALRY = 0.7  # one thing in the hands can pass for several classes, so each needs this share of the best one's votes
 MIN_LOOKS = 2

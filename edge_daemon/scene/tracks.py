@@ -151,8 +151,8 @@ def _pairs(tracks: list[Track], people: list[Sighting]) -> list[int]:
             distance, height = gap_m**2 / variance, min(6, ((seen.height_m - track.height_m) / 0.15) ** 2)
             if distance + height < GATE or gap_m < NEAR_M:
                 doubts = 3 * (seen.strength < 1) + 3 * (not track.confirmed)
-                doubts += 6 * abs(seen.strength - track.strength)  # or a ghost's track could take a true head
-                options.append((row, column, min(distance, GATE) + 2 * log(variance / 0.002) + height + doubts))
+                unlike = height + 6 * abs(seen.strength - track.strength)  # or a ghost's track could take a true head
+                options.append((row, column, min(distance, GATE) + 2 * log(variance / 0.002) + unlike + doubts))
     choices = {row: column for row, column, cost in options if cost < REFUSAL}
     if len(set(choices.values())) == len(options):  # usually nothing is in dispute
         return [choices.get(row, -1) for row in range(len(tracks))]

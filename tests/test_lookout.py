@@ -25,7 +25,7 @@ class Stage:
 
     def __init__(self, monkeypatch):
         self.detector, self.suspects, self.looks = Detector(Settings()), [], []
-        self.lookout, close_ups = Lookout(self.detector, 0.5), self.detector.close_ups
+        self.lookout, close_ups = Lookout(self.detector, leniency=0), self.detector.close_ups
         look = close_ups._look
 
         def counted(frame, windows, heads=False):

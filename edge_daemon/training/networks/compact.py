@@ -93,9 +93,11 @@ class _Targets:
         np.maximum(heat, bump, out=heat)
 
         claims = self._claims[int(kind != PERSON), rows, columns]
-        own = (bump > 0.3) & (bump > claims)
+        voters = np.maximum(abs(xs - x), abs(ys - y)) < 1.51 * STRIDE  # the nine cells that the decoder asks
+        taught = (bump > 0.3) | voters
+        own = taught & (bump > claims)
         np.maximum(claims, bump, out=claims)
-        share = (bump / bump[bump > 0.3].sum())[own] * (1 if kind == PERSON else OBJECT_BOX_WEIGHT)
+        share = (bump / bump[taught].sum())[own] * (1 if kind == PERSON else OBJECT_BOX_WEIGHT)
         offsets = [(left - xs, wide), (top - ys, high), (right - xs, wide), (bottom - ys, high)]
         if label.head:  # weighed by the box's own size, errors would favour small boxes, and limbs would be cut off
             sides = [(offset, BODY_SIGMAS * sigma_x) for offset, _ in offsets]

@@ -10,6 +10,8 @@ from edge_daemon.frames import DepthImage, Intrinsics
 
 Box = tuple[float, float, float, float]
 
+FAINT_HEAD_COST = 3
+
 
 def clipped(box: Box, window: Box) -> tuple[Box, float]:
     """The part of `box` within `window`, and its share of the box's area: 0 if nothing is left."""
@@ -31,6 +33,10 @@ class Label:
     traits: frozenset[str] = frozenset()
     identity: int = 0  # the same in every frame of a sequence
     boxed: bool = True  # False where only the head was labelled, and `box` is that point
+
+    def cost_of_missing(self, overhead: bool) -> int:
+        """Children and dark heads score low unless a miss costs more. On walls, clutter would gain too."""
+        return FAINT_HEAD_COST if overhead and self.traits & {"child", "dark_head"} else 1
 
     def mapped(self, scale_x: float, scale_y: float, shift_x: float, shift_y: float) -> "Label":
         left, right = sorted(x * scale_x + shift_x for x in self.box[::2])

@@ -28,6 +28,7 @@ Special = Callable[[Rng, tuple[int, int]], Example]
 MUON_RATE, MUON_DECAY = 7e-3, 0.04
 SPECIAL_SHARES: dict[Special, float] = {hard_example: 0.28, doorway_example: 0.15, ragged_example: 0.2}
 CLOSE_UP_RATE, CLOSE_UPS_PER_FRAME = 5e-3, 8
+CLOSE_UP_USES = 3  # of each window. With many more, the network learns them by heart
 ADAPTING_CLOSE_UP_STEPS = 0.25  # for each step of the first network
 EASY_SHARE = 0.12  # of the curriculum's steps
 PRUNING_SAMPLES = 12
@@ -89,7 +90,7 @@ def compact_stages(draw: Draw, budget: Budget) -> list[Stage]:
 def close_up_stages(network: close_up.CloseUp, draw: Draw, budget: Budget, adapting: bool = False) -> list[Stage]:
     optimisers = partial(adam, rate=1e-4) if adapting else partial(_muon, rate=CLOSE_UP_RATE)
     steps = ceil(budget.steps * ADAPTING_CLOSE_UP_STEPS) if adapting else budget.steps
-    batch_size, uses = CLOSE_UPS_PER_FRAME * budget.batch_size, budget.uses(4 if adapting else 16)
+    batch_size, uses = CLOSE_UPS_PER_FRAME * budget.batch_size, budget.uses(CLOSE_UP_USES)
     varied = partial(close_ups.varied, side_px=network.input_shape[-1])
     return [Stage("close-ups", close_up.LESSON, draw, optimisers, steps, batch_size, uses, varied)]
 

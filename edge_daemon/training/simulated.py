@@ -16,6 +16,16 @@ from edge_daemon.training.simulator.stills import still
 
 TEST_STREAM = 7  # training never seeds a generator with five numbers
 _SENSORS: dict[Sensor, float] = {"kinect2": 1, "d435": 1, "structured-light": 1}
+_CASES: dict[Case, float] = {
+    "side_by_side": 3,
+    "following": 3,
+    "opposite": 2,
+    "child": 1.5,
+    "trolley": 2.5,
+    "running": 0.7,
+    "wheelchair": 0.5,
+    "door": 0.7,
+}
 
 
 def _as_coarse_sensor(rng: Rng, example: Example) -> Example:
@@ -45,7 +55,7 @@ def training_example(rng: Rng, size: tuple[int, int], ceiling_share: float = 0.5
 
 def _camera_for_objects(rng: Rng) -> Camera:
     """Favours the cameras that can make objects out."""
-    sensors: dict[Sensor, float] = {"kinect2": 2, "d435": 1, "structured-light": 0.5}
+    sensors: dict[Sensor, float] = {"kinect2": 1.3, "d435": 1.5, "structured-light": 0.3}
     return Camera.sample(rng, pick(rng, sensors), "ceiling" if chance(rng, 0.8) else "wall")
 
 
@@ -56,10 +66,9 @@ def hard_example(rng: Rng, size: tuple[int, int]) -> Example:
 
 def doorway_example(rng: Rng, size: tuple[int, int] | None = None) -> Example:
     """One moment of a passage, since doors are where most sensors hang."""
-    cases: dict[Case, float] = {"side_by_side": 2, "following": 3, "opposite": 2, "child": 2, "trolley": 1.5, "door": 1}
-    sensors: dict[Sensor, float] = {"kinect2": 1, "d435": 1, "structured-light": 0.2}
-    case, sensor = pick(rng, cases), pick(rng, sensors)
-    doorway = Doorway.sample(rng, sensor, "ceiling" if chance(rng, 0.4) else "wall", walled=case == "door")
+    sensors: dict[Sensor, float] = {"kinect2": 1, "d435": 1.3, "structured-light": 0.1}
+    case, sensor = pick(rng, _CASES), pick(rng, sensors)
+    doorway = Doorway.sample(rng, sensor, "ceiling" if chance(rng, 0.5) else "wall", walled=case == "door")
     camera = doorway.camera.resized(size) if size else _detailed(rng, doorway.camera)
     walkers = doorway.walkers(Workshop(rng), case, 1 if chance(rng, 0.5) else -1)
     time_s = rng.normal(walkers[0].crossing_s, 0.6)
@@ -75,12 +84,13 @@ def ragged_example(rng: Rng, size: tuple[int, int]) -> Example:
 
 
 def _detailed(rng: Rng, camera: Camera) -> Camera:
-    return camera.at_width(round(camera.size[0] * rng.uniform(240, 424) / camera.size[1]))
+    rows = rng.uniform(240, 300 if camera.sensor == "d435" else 424)  # stereo blurs away anything finer
+    return camera.at_width(round(camera.size[0] * rows / camera.size[1]))
 
 
 def detailed_example(rng: Rng) -> Example:
     """A frame with the detail that close-ups can use. Crowds give more objects for the time that drawing takes."""
-    if chance(rng, 0.27):
+    if chance(rng, 0.42):
         return doorway_example(rng)
     if chance(rng, 0.3):  # every kind of room and camera, for what passes for a head
         return (ragged_example if chance(rng, 0.65) else training_example)(rng, (320, 240))

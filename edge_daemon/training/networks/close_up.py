@@ -80,11 +80,11 @@ def _overlap(boxes: Tensor, others: Tensor) -> Tensor:
 
 def _head_losses(heads: Tensor, wanted: Tensor) -> dict[str, Tensor]:
     """The network learns only what it can add to the first one's odds."""
-    first_scores, real, spots = wanted[:, 0], wanted[:, 1], wanted[:, 2:]
+    first_scores, real, costs, spots = wanted[:, 0], wanted[:, 1], wanted[:, 2], wanted[:, 3:]
     log_odds = heads[:, 0] + (first_scores - EVEN_ODDS) * LOG_ODDS_PER_SCORE
     misses_px = (heads[:, 1:] - spots.nan_to_num()).abs() * spots.isfinite()
     return {
-        "heads": 2 * functional.binary_cross_entropy_with_logits(log_odds, real, (first_scores > 0).float()),
+        "heads": 3 * functional.binary_cross_entropy_with_logits(log_odds, real, (first_scores > 0) * costs),
         "spots": 0.2 * misses_px.mean(),
     }
 
@@ -100,11 +100,11 @@ class _Lesson:
     def encode(self, example: Example) -> tuple[Floats, ...]:
         side_px = len(example.depth_mm)
         wanted, mask = np.zeros(5, np.float32), np.full((side_px // MASK_STRIDE,) * 2, -1, np.float32)
-        head = np.array([example.head_score or 0, len(example.labels), np.nan, np.nan], np.float32)
+        head = np.array([example.head_score or 0, len(example.labels), 1, np.nan, np.nan], np.float32)
         for label in example.labels:
             wanted[:] = CLASSES.index(label.label), *(side - (side_px - 1) / 2 for side in label.box)
             if label.head:
-                head[2:] = np.subtract(label.head, (side_px - 1) / 2)
+                head[2:] = label.cost_of_missing(example.overhead), *np.subtract(label.head, (side_px - 1) / 2)
             if example.owners is not None:
                 mask[:] = example.owners[::MASK_STRIDE, ::MASK_STRIDE] == 0
         return self.inputs(example), wanted, mask, head

@@ -19,7 +19,6 @@ STRIDE = 4
 GEOMETRY_CHANNELS = 10  # from a cell's centre, in input pixels: a head's x and y, a person's box, an object's box
 GEOMETRY_UNIT_PX = 16
 OBJECT_BOX_WEIGHT = 4  # objects are small or thin, so a pixel's error spoils their overlap
-FAINT_HEAD_WEIGHT = 3  # children and dark heads score low unless a miss costs more; on walls, clutter would gain too
 BODY_SIGMAS = 12  # about the size of a person's box, in those of their head's bump
 MASKS = 2  # of people and of objects; learning them speeds up training, and they are not exported
 
@@ -88,8 +87,7 @@ class _Targets:
         bump /= bump.max()
         # Large bumps cover more cells; without this, near people would drown out distant ones.
         weight[(bump > heat) & (bump > 0.1)] = 4.5 / sqrt(sigma_x * sigma_y)
-        if overhead and label.traits & {"child", "dark_head"}:
-            weight[(bump > heat) & (bump > 0.3)] *= FAINT_HEAD_WEIGHT
+        weight[(bump > heat) & (bump > 0.3)] *= label.cost_of_missing(overhead)
         np.maximum(heat, bump, out=heat)
 
         claims = self._claims[int(kind != PERSON), rows, columns]

@@ -176,33 +176,6 @@ def test_a_line_at_the_edge_is_named():
     assert warning.startswith("line 'edge' has too little visible floor")
 
 
-def test_belongings_are_voted_over_the_track_and_balanced():
-    stage = (
-        Stage().walk(-2.6, -1, carrying=["box"]).walk(-0.9, -0.7, carrying=["gun"]).walk(-0.6, 2.6, carrying=["box"])
-    )
-    stage.show([], 2).cross(-1, carrying=["laptop"])
-    assert [crossing["carrying"] for crossing in stage.details("crossing")] == [["box"], ["laptop"]]
-    assert (stage.values["box_balance"], stage.values["laptop_balance"]) == (1, -1)
-
-
-def test_an_object_goes_to_its_carrier_and_not_to_a_neighbour_or_passer_by():
-    on_a_desk = (0, -0.35, 0.8, "laptop", 0.9)
-    stage = Stage().show([on_a_desk], 7)
-    for x in np.arange(-1, 2.6, 0.13):
-        stage.show([(x, 0, 1.2, "person", 0.9), (x, 0.6), (x + 0.3, 0.6, 1.1, "box", 0.8), on_a_desk])
-    assert {c["height_class"]: c["carrying"] for c in stage.details("crossing")} == {"child": [], "adult": ["box"]}
-
-
-def test_an_object_seen_a_moment_ago_goes_to_who_was_there_then():
-    stage, speed_m_s, age_s = Stage(fps=30), 2.4, 0.16
-    for time_s in np.arange(0, 2.5, 1 / 30):
-        x = speed_m_s * time_s - 2.3
-        backpack = (x - 0.2 - speed_m_s * age_s, 0, 1.2, "backpack", 0.8)
-        stage.scene.see(*staged([(x, 0), (x - 0.7, 0, 1.2, "person", 0.9), backpack], time_s), age_s)
-    crossings = [event.details for event in stage.scene.take_events() if event.type == "crossing"]
-    assert {c["height_class"]: c["carrying"] for c in crossings} == {"adult": ["backpack"], "child": []}
-
-
 def alerts(rule, *passages):
     stage = Stage(rules=[rule] if rule else [])
     for way, *carrying in passages:

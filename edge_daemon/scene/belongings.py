@@ -1,16 +1,32 @@
 """Ties each object to the person who carries it, and votes over their whole track."""
 
 from functools import partial
-from math import hypot
+from math import hypot, inf
+from typing import NamedTuple
 
 from edge_daemon.scene.sightings import Sighting
 from edge_daemon.scene.tracks import Track
 
+
+class _Place(NamedTuple):
+    """Where people carry a class. What is seen elsewhere is a heel, a hat's brim or a trolley's load."""
+
+    usually_ahead_m: float  # of the head, along the way of walking
+    ahead_m: tuple[float, float]
+    height_share: tuple[float, float] = (0, inf)  # of the head's height
+
+
+PLACES = {
+    "backpack": _Place(-0.15, (-0.55, 0.4)),
+    "box": _Place(0.28, (-0.15, 0.62), (0.55, inf)),
+    "laptop": _Place(0.28, (-0.25, 0.65), (0.38, 0.93)),
+    "umbrella": _Place(0.1, (-0.2, 0.65)),
+}
+IN_A_HAND = _Place(0.28, (-0.25, 0.8))
 REACH_M = 0.65
 LOWEST_CARRIED_M = 0.2
-AHEAD_M = {"backpack": -0.15, "umbrella": 0.1}  # from the head, along the way of walking
-USUALLY_AHEAD_M = 0.28
 WALKING_M_S = 0.4
+OWNER_UNSEEN_S = 0.6  # a backpack stays in view after its wearer's head, and is not the next person's
 # The mean squared strength, over the frames of a track, at which a class counts as carried.
 NEEDED = {"gun": 0.8, "laptop": 0.16, "umbrella": 0.27, "box": 0.4, "cup": 0.6, "phone": 0.35}
 USUALLY_NEEDED = 0.24
@@ -18,14 +34,25 @@ RIVALRY = 0.7  # one thing in the hands can pass for several classes, so each ne
 MIN_LOOKS = 2
 
 
+def _pace_m_s(track: Track) -> float:
+    return max(hypot(track.vx, track.vy), WALKING_M_S)
+
+
 def _gap_m(seen: Sighting, age_s: float, track: Track) -> float:
-    ahead = AHEAD_M.get(seen.label, USUALLY_AHEAD_M) / max(hypot(track.vx, track.vy), WALKING_M_S) - age_s
+    ahead = PLACES.get(seen.label, IN_A_HAND).usually_ahead_m / _pace_m_s(track) - age_s
     return hypot(track.x + ahead * track.vx - seen.x, track.y + ahead * track.vy - seen.y)
+
+
+def _is_in_place(seen: Sighting, age_s: float, track: Track) -> bool:
+    _, (rearmost_m, foremost_m), (lowest, highest) = PLACES.get(seen.label, IN_A_HAND)
+    dx, dy = seen.x - track.x + age_s * track.vx, seen.y - track.y + age_s * track.vy
+    ahead_m = (dx * track.vx + dy * track.vy) / _pace_m_s(track)
+    return rearmost_m < ahead_m < foremost_m and lowest * track.height_m < seen.height_m < highest * track.height_m
 
 
 def vote(tracks: list[Track], objects: list[Sighting], time_s: float, age_s: float) -> dict[int, Track]:
     """Add the votes of objects seen `age_s` ago. Gives the carrier of each detection's row that has one."""
-    present = [track for track in tracks if track.last.time_s == time_s]
+    present = [track for track in tracks if time_s - track.last.time_s <= OWNER_UNSEEN_S * track.confirmed]
     carriers: dict[int, Track] = {}
     votes: dict[tuple[Track, str], float] = {}
     for seen in objects:
@@ -34,11 +61,12 @@ def vote(tracks: list[Track], objects: list[Sighting], time_s: float, age_s: flo
             carrier = min(near, key=partial(_gap_m, seen, age_s), default=None)
             if carrier and _gap_m(seen, age_s, carrier) < REACH_M:
                 carriers[seen.row] = carrier
-                votes.setdefault((carrier, seen.label), seen.strength)  # the best comes first
+                if _is_in_place(seen, age_s, carrier):
+                    votes.setdefault((carrier, seen.label), seen.strength)  # the best comes first
     # Walking shows what goes along with a person. Standing beside a desk, for however long, shows nothing.
     weights = {track: float(hypot(track.vx, track.vy) > WALKING_M_S or track.hits == 1) for track in present}
     for track, weight in weights.items():
-        track.looks += weight
+        track.looks += weight * (track.last.time_s == time_s)
     for (track, label), strength in votes.items():
         track.evidence[label] = track.evidence.get(label, 0) + strength**2 * weights[track]
     return carriers

@@ -1,18 +1,21 @@
 """Detections placed on the floor."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import hypot, isnan
 
 from edge_daemon.classes import CLASSES, PERSON
 from edge_daemon.detections import Detections
-from edge_daemon.frames import DepthFrame
+from edge_daemon.frames import DepthFrame, Intrinsics
 from edge_daemon.scene.background import Background
 from edge_daemon.scene.floor import View
 
 LOWEST_HEAD_M, HIGHEST_HEAD_M = 0.45, 2.45
 BODY_RADIUS_M = 0.3
-CANOPY_WIDTH_M, CANOPY_HEIGHT_M = 0.6, 1.5
+CANOPY_WIDTH_M, CANOPY_HEIGHT_M = 0.5, 1.3  # the least
+CANOPY_OVER_HEAD_M = 0.3
+CANOPY_NEAR_SIDE_M = 0.16  # from its middle to the surface that a slanted view sees
+CANOPY_REACH_M = 0.45  # a head this near is its owner's. Farther off, places are less sure
 
 
 @dataclass(slots=True)
@@ -53,12 +56,21 @@ def sightings(
             objects.append(seen)
         elif not trusted or strength >= 1.3 or LOWEST_HEAD_M < height_m < HIGHEST_HEAD_M:
             people.append(seen)
-    return people + [seen for seen in objects if _hides_a_person(seen, people, frame)], objects
+    return people + _under_umbrellas(objects, people, frame.intrinsics), objects
 
 
-def _hides_a_person(seen: Sighting, people: list[Sighting], frame: DepthFrame) -> bool:
-    """From above, an open umbrella is all there is to see of its owner."""
-    if seen.label != "umbrella" or seen.height_m < CANOPY_HEIGHT_M:
-        return False
-    narrowest_m = min(seen.box[2] - seen.box[0], seen.box[3] - seen.box[1]) * seen.depth_m / frame.intrinsics.fx
-    return narrowest_m > CANOPY_WIDTH_M and all(hypot(p.x - seen.x, p.y - seen.y) > 0.45 for p in people)
+def _under_umbrellas(objects: list[Sighting], heads: list[Sighting], lens: Intrinsics) -> list[Sighting]:
+    """From above, an open umbrella may be all there is to see of its owner, and the picture's edge may cut it."""
+    owners: list[Sighting] = []
+    for seen in objects:
+        if seen.label != "umbrella" or seen.height_m < CANOPY_HEIGHT_M:
+            continue
+        left, top, right, bottom = seen.box
+        if max((right - left) / lens.fx, (bottom - top) / lens.fy) * seen.depth_m < CANOPY_WIDTH_M:
+            continue
+        away_m = hypot(seen.x, seen.y)
+        beyond = 1 + CANOPY_NEAR_SIDE_M / max(away_m, 0.8)
+        x, y, reach_m = seen.x * beyond, seen.y * beyond, CANOPY_REACH_M + 0.1 * min(away_m, 2)
+        if all(hypot(other.x - x, other.y - y) > reach_m for other in (*heads, *owners)):
+            owners.append(replace(seen, x=x, y=y, height_m=seen.height_m - CANOPY_OVER_HEAD_M))
+    return owners

@@ -22,7 +22,7 @@ from edge_daemon.training.close_ups import CloseUpSource, varied
 from edge_daemon.training.evaluation import evaluate, overlaps
 from edge_daemon.training.labels import Example, Label
 from edge_daemon.training.networks.close_up import LESSON, SIDE_PX, CloseUp
-from edge_daemon.training.networks.streamlined import Streamlined
+from edge_daemon.training.networks.streamlined import Streamlined, streamlined_close_up
 from edge_daemon.training.restore import restored, restored_close_up
 from edge_daemon.training.simulated import unseen_examples
 
@@ -88,7 +88,7 @@ def test_a_head_stays_under_its_label_in_a_window_that_is_off_centre(x, y, miss_
     example = window_of(scene, heads_at([(x + miss_px, y)], [0.5]), seed)
     rows, columns = np.nonzero((example.depth_mm > 0) & (example.depth_mm < 2500))
     middle = np.array([columns.mean(), rows.mean()]) - (SIDE_PX - 1) / 2
-    assert LESSON.encode(example)[3].tolist() == pytest.approx([0.5, 1, *middle], abs=0.6)
+    assert LESSON.encode(example)[3].tolist() == pytest.approx([0.5, 1, 1, *middle], abs=0.6)
 
 
 @given(st.floats(0.3, 8))
@@ -173,3 +173,28 @@ def test_the_layout_for_int8_does_the_same_arithmetic(stills):
     inputs = torch.from_numpy(family.inputs(stills[0]))[None]
     for ours, theirs in zip(Streamlined(network)(inputs), network(inputs), strict=True):
         torch.testing.assert_close(ours, theirs, atol=1e-3, rtol=0)
+
+
+@pytest.mark.parametrize("side_px", [48, SIDE_PX])
+def test_the_layout_of_close_ups_for_int8_does_the_same_arithmetic(side_px):
+    torch.manual_seed(0)
+    network, inputs = CloseUp(side_px), torch.randn(3, 5, side_px, side_px)
+    for _ in range(30):
+        network(inputs)  # so that the normalisations have something to fold in
+    network.eval()
+    for ours, theirs in zip(streamlined_close_up(network)(inputs), network(inputs), strict=True):
+        torch.testing.assert_close(ours, theirs, atol=1e-3, rtol=0)
+
+
+@pytest.mark.parametrize(
+    ("trait", "overhead", "cost"), [("child", True, 3), ("child", False, 1), ("wheelchair", True, 1)]
+)
+def test_a_faint_head_costs_more_to_miss_only_from_above(trait, overhead, cost):
+    def loss(traits):
+        label = Label("person", (20, 20, 40, 40), (30, 30), 5, traits=frozenset(traits))
+        window = Example(np.full((SIDE_PX, SIDE_PX), 2000, np.uint16), LENS, [label], None, overhead, head_score=0.5)
+        inputs, *wanted = (torch.from_numpy(part)[None] for part in LESSON.encode(window))
+        return LESSON.loss(network(inputs), wanted)["heads"].item()
+
+    network = CloseUp()
+    assert loss([trait]) == pytest.approx(cost * loss([]))

@@ -79,6 +79,8 @@ class DeviceTopics(Conversation):
             return message
         if self._sent_rows >= len(self._ledger.ready):
             return None
+        if len(self._ledger.ready) > BACKLOG_ROWS:
+            time.sleep(BACKLOG_PAUSE_S)  # flat out, this thread keeps the interpreter's lock from the frame loop
         row = self._ledger.ready[self._sent_rows]
         self._sent_rows += 1
         return Outgoing(f"{self._root}/{row.topic}", row.payload, delivered=self._row_delivered)
@@ -87,8 +89,6 @@ class DeviceTopics(Conversation):
         """A broker acknowledges in the order of arrival (MQTT 3.1.1 and 5, section 4.6)."""
         self._sent_rows -= 1
         self._ledger.acknowledge()
-        if len(self._ledger.ready) > BACKLOG_ROWS:
-            time.sleep(BACKLOG_PAUSE_S)  # flat out, this thread keeps the interpreter's lock from the frame loop
 
     def receive(self, topic: str, payload: bytes, retained: bool) -> None:
         if topic == HOME_ASSISTANT_STATUS:

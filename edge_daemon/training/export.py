@@ -1,20 +1,15 @@
-"""Writes networks as ONNX files that TensorRT 8.2 parses, and their INT8 twins for CPUs."""
+"""Writes networks as ONNX files that TensorRT 8.2 parses."""
 
-import logging
-import tempfile
 import warnings
 from base64 import b64encode
-from collections.abc import Iterable
 from io import BytesIO
 from pathlib import Path
 
 import numpy as np
 import onnx
 import torch
-from onnxruntime import quantization
 
 from edge_daemon.files import replacing
-from edge_daemon.frames import Floats
 from edge_daemon.inference.close_ups import CLOSE_UP_KEY
 from edge_daemon.inference.description import METADATA_KEY, Description
 from edge_daemon.training.networks.close_up import CloseUp
@@ -80,36 +75,3 @@ def save(model: onnx.ModelProto, path: Path) -> None:
     onnx.checker.check_model(model)
     with replacing(path) as draft:
         draft.write_bytes(model.SerializeToString())
-
-
-class _Calibration(quantization.CalibrationDataReader):  # type: ignore[misc]
-    def __init__(self, inputs: Iterable[Floats]) -> None:
-        self._inputs = iter(inputs)
-
-    def get_next(self) -> dict[str, Floats] | None:
-        return next(({INPUT: inputs[None]} for inputs in self._inputs), None)
-
-
-def quantised(model: onnx.ModelProto, calibration: Iterable[Floats]) -> onnx.ModelProto:
-    """Weights have 7 bits, so that sums cannot saturate on x86 CPUs without VNNI. The outputs keep full precision."""
-    nodes = list(model.graph.node)
-    output_layers = nodes[max(n for n, node in enumerate(nodes) if node.op_type == "Relu") + 1 :]
-    logging.disable(logging.WARNING)  # it advises steps that change nothing here
-    with tempfile.TemporaryDirectory() as folder:
-        source, target = Path(folder, "float.onnx"), Path(folder, "int8.onnx")
-        onnx.save(model, source)
-        quantization.quantize_static(
-            source,
-            target,
-            _Calibration(calibration),
-            quant_format=quantization.QuantFormat.QOperator,
-            op_types_to_quantize=["Conv", "Add", "Relu", "Resize", "Gather", "Reshape", "Transpose"],
-            nodes_to_exclude=[node.name for node in output_layers],
-            per_channel=True,
-            reduce_range=True,
-            activation_type=quantization.QuantType.QUInt8,
-            extra_options={"CalibMovingAverage": True},
-        )
-        quantization.quantize_dynamic(target, target, ["MatMul"], per_channel=True, reduce_range=True)
-        logging.disable(logging.NOTSET)
-        return onnx.load(target)

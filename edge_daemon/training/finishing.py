@@ -25,7 +25,8 @@ from edge_daemon.training.networks import compact
 from edge_daemon.training.networks.close_up import LESSON, CloseUp
 from edge_daemon.training.networks.compact import Compact
 from edge_daemon.training.networks.family import Family
-from edge_daemon.training.networks.streamlined import Streamlined
+from edge_daemon.training.networks.streamlined import Streamlined, streamlined_close_up
+from edge_daemon.training.quantising import quantised
 from edge_daemon.training.simulated import detailed_example
 
 CALIBRATION_FRAMES = 100
@@ -75,13 +76,13 @@ def running(model: onnx.ModelProto) -> Iterator[Detector]:
 def _int8_twin(
     network: Compact, close_up: CloseUp | None, description: Description, examples: list[Example], detector: Detector
 ) -> onnx.ModelProto:
-    twin = export.quantised(export.to_onnx(Streamlined(network), description), map(compact.FAMILY.inputs, examples))
+    twin = quantised(export.to_onnx(Streamlined(network), description), map(compact.FAMILY.inputs, examples))
     if not close_up:
         return twin
     rng = np.random.default_rng(0)
     source = CloseUpSource(detailed_example, detector)
     calibration = (LESSON.inputs(varied(rng, source(rng), close_up.input_shape[-1])) for _ in examples)
-    return export.carrying(twin, export.quantised(export.close_up_to_onnx(close_up), calibration))
+    return export.carrying(twin, quantised(export.close_up_to_onnx(streamlined_close_up(close_up)), calibration))
 
 
 def finish(

@@ -45,6 +45,7 @@ class CloseUp(nn.Module):
         self.down8 = nn.Sequential(layer(48, 80, stride=2), Residual(80))
         context = layer(80, 96, stride=2), layer(96, 96), *[Residual(96)] * blocks
         self.down16 = nn.Sequential(*context, layer(96, 80, 1, relu=False))
+        self.doubled = nn.Upsample(scale_factor=2.0)
         self.up8 = nn.Sequential(*[Residual(80)] * blocks, layer(80, 192, 1))
         self.votes = nn.Conv2d(192, sum(VOTES) + self._says, 1)
         self.heads = nn.Conv2d(192, 4, 1) if judges_heads else None
@@ -54,7 +55,7 @@ class CloseUp(nn.Module):
 
     def forward(self, x: Tensor) -> tuple[Tensor, ...]:
         at8 = self.down8(self.down4(x))
-        at8 = self.up8(at8 + functional.interpolate(self.down16(at8), scale_factor=2.0))
+        at8 = self.up8(at8 + self.doubled(self.down16(at8)))
         kinds, sides, fit, say = self.votes(at8).float().flatten(2).split([*VOTES, self._says], dim=1)
         weights = say.softmax(dim=2)
         kinds, fit = ((votes * weights[:, :1]).sum(dim=2) for votes in (kinds, fit))

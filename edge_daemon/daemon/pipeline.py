@@ -1,5 +1,7 @@
 """One frame's way from depth to messages."""
 
+import ctypes
+
 from edge_daemon.clock import Clock, DailyAlarm
 from edge_daemon.config.settings import Settings
 from edge_daemon.detections import Detections
@@ -15,6 +17,7 @@ from edge_daemon.scene.intervals import Intervals
 from edge_daemon.scene.scene import LENIENCY, Scene
 
 STILL_STEP_S = 0.19  # tracking needs no more than 5 frames a second
+TRIM_EVERY_S = 10
 
 
 class Pipeline:
@@ -26,7 +29,7 @@ class Pipeline:
         self._intervals = Intervals(60 * settings.mqtt.interval_minutes, reporter.totals)
         self._nightly_reset = DailyAlarm(settings.occupancy.reset_at)
         self.found: Detections | None = None
-        self._objects_due_s = self._snapshot_due_s = -float("inf")
+        self._objects_due_s = self._snapshot_due_s = self._trim_due_s = -float("inf")
         self._objects_stale = False
         self.values: dict[str, Value] = {}
         self.covered = False
@@ -83,6 +86,9 @@ class Pipeline:
             intervals += self._intervals.close()
         timed = [(self.clock.utc_s(event.time_s), event) for event in events]
         self.reporter.update(utc_s, self.values, not scene.blind, timed, intervals)
+        if time_s >= self._trim_due_s:
+            self._trim_due_s = time_s + TRIM_EVERY_S
+            ctypes.CDLL(None).malloc_trim(0)  # glibc would keep what choosing a runtime and finding the floor took
         return events
 
     def finish(self, recording_ended: bool) -> None:

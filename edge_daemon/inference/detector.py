@@ -1,6 +1,5 @@
 """A model on a runtime: depth frames in, detections out."""
 
-import ctypes
 import logging
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -59,7 +58,6 @@ class Detector:
             raise UserError(
                 f"the outputs of {settings.engine} do not suit its {description.decoder} decoder: {error}"
             ) from None
-        ctypes.CDLL(None).malloc_trim(0)  # glibc would keep what choosing a runtime took, some 10 MB
         log.info("Running %s on %s.", self.model.name, self.runtime.name)
 
     def _open_close_ups(self, engine: Path) -> CloseUps | None:

@@ -147,7 +147,7 @@ def report(results):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seed", type=int, default=4, help="the tracker was tuned on seeds 0 to 3")
+    parser.add_argument("--seed", type=int, default=6, help="the tracker was tuned on seeds 0 to 4")
     parser.add_argument("--rounds", type=int, default=2, help="each has about 540 passages")
     parser.add_argument("--engine", default="compact")
     parser.add_argument("--cache", type=Path, help="a folder in which to keep the rendered films: about 35 GB")

@@ -56,7 +56,7 @@ def suspicions(people: float = np.inf, objects: float = SUSPICION) -> Floats:
     return np.array([people if name == "person" else objects for name in CLASSES], np.float32)
 
 
-def windows(suspects: Detections, lens: Intrinsics) -> list[Window]:
+def windows(suspects: Detections, lens: Intrinsics, mirrored: bool = False) -> list[Window]:
     found = []
     columns = suspects.labels, suspects.boxes, suspects.heads, suspects.positions_m[:, 2]
     for label, (left, top, right, bottom), (x, y), depth_m in zip(
@@ -68,7 +68,7 @@ def windows(suspects: Detections, lens: Intrinsics) -> list[Window]:
         else:
             x, y, span = (left + right) / 2, (top + bottom) / 2, max((right - left) / lens.fx, (bottom - top) / lens.fy)
             step = max(FINEST_STEP_M / depth_m, span / BOX_SPAN_PX)
-        found.append(Window(x, y, step * lens.fx, step * lens.fy))
+        found.append(Window(x, y, (-step if mirrored else step) * lens.fx, step * lens.fy))
     return found
 
 
@@ -136,15 +136,13 @@ class CloseUps:
             close_up(window.cut(frame.depth_mm, out.shape[-1]), frame.intrinsics.fy / window.step_y, out, heads)
         return self.runtime.run(inputs)
 
-    def log_odds(self, frame: DepthFrame, heads: Detections) -> Floats:
+    def log_odds(self, frame: DepthFrame, heads: Detections, mirrored: bool = False) -> Floats:
         """What to add to the first network's."""
-        return self._look(frame, windows(heads, frame.intrinsics), heads=True)[2]
+        return self._look(frame, windows(heads, frame.intrinsics, mirrored), heads=True)[2]
 
     def glance(self, frame: DepthFrame, suspects: Detections, mirrored: bool = False) -> tuple[Floats, Floats]:
         """Each suspect's chance of being each class of object, and its box."""
-        framed = windows(suspects, frame.intrinsics)
-        if mirrored:
-            framed = [window._replace(step_x=-window.step_x) for window in framed]
+        framed = windows(suspects, frame.intrinsics, mirrored)
         chances, sides, *_ = self._look(frame, framed)
         centres, steps = np.array(framed, np.float32).reshape(-1, 2, 1, 2).swapaxes(0, 1)
         last_pixel = np.array(frame.depth_mm.shape[::-1], np.float32) - 1
@@ -152,11 +150,12 @@ class CloseUps:
         return chances, np.sort(corners, axis=1).reshape(-1, 4)
 
     def judge_heads(self, frame: DepthFrame, people: Detections) -> Detections:
-        """The same people, best first, with the most doubtful of them scored again."""
+        """The same people, best first, with the most doubtful of them scored again. One look alone is noisy."""
         rows = doubtful(people)[:MOST_HEAD_LOOKS]
         if not self.judges_heads or not len(rows):
             return people
-        return rescored(people, rows, self.log_odds(frame, people[rows]))
+        plain, mirrored = (self.log_odds(frame, people[rows], mirrored) for mirrored in (False, True))
+        return rescored(people, rows, (plain + mirrored) / 2)
 
     def review(self, frame: DepthFrame, suspects: Detections, thresholds: Floats) -> Detections:
         """A second look, mirrored and centred, helps a lone frame. It would add nothing to a track's votes."""

@@ -71,3 +71,8 @@ def test_whoever_is_under_an_open_umbrella_counts_once_though_the_picture_cuts_i
         stage.scene.see(frame, replace(found, boxes=boxes))
     crossings = [event.details for event in stage.scene.take_events() if event.type == "crossing"]
     assert [(c["direction"], c["height_class"], c["carrying"]) for c in crossings] == [("in", "adult", ["umbrella"])]
+
+
+def test_an_umbrella_on_a_high_shelf_is_nobody():
+    stage = Stage().show([(0.5, 0.5, 1.6, "umbrella", 0.9)], 10)
+    assert stage.values["view_people"] == 0

@@ -107,9 +107,8 @@ class Track:
             age_s = time_s - self.born_s
             repeated = self.hits >= 4 or self.strong_hits >= 3 or seen.strength >= CERTAIN or self.strength >= CLEAR
             moving = self.walked and age_s >= CONFIRM_AFTER_S and repeated and self.strength >= CONVINCING
-            standing = (
-                not self.walked and age_s >= STANDING_CONFIRM_AFTER_S and self.strong_hits >= max(3, 0.7 * self.hits)
-            )
+            standing = not self.walked and seen.label == "person"  # an umbrella that never moves has no owner
+            standing = standing and age_s >= STANDING_CONFIRM_AFTER_S and self.strong_hits >= max(3, 0.7 * self.hits)
             # Children and dark heads score low, but nothing else travels this far by itself.
             alone = away_m > LONE_WALK_M and self.hits >= 6 and self.strong_hits >= 1
             alone = alone and self.shadow_hits < self.hits / 2

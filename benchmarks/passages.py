@@ -31,6 +31,7 @@ from edge_daemon.training.simulator.items import Workshop
 from edge_daemon.training.simulator.passages import CASES, Doorway
 
 CAMERAS = ("kinect2", "d435")
+MOUNTS = ("ceiling", "wall")
 GROUPS = {30: 3, 6: 8}
 
 
@@ -122,23 +123,28 @@ def run_film(job):
     return film.tags, score(film.groups, crossings), rival
 
 
+def carried_cell(tally, name):
+    hit, false, missed = (tally[f"{name} {kind}"] for kind in ("hit", "false", "missed"))
+    return f"{hit / max(1, hit + false):.2f}, {hit / max(1, hit + missed):.2f} ({hit + missed})"
+
+
 def report(results):
     rows, rivals = defaultdict(Counter), defaultdict(Counter)
     for tags, tally, rival in results:
-        for tag in (*tags, "all"):
+        for tag in (*tags, tags[1:3], "all"):
             rows[tag].update(tally)
         rivals[tags[2:]].update(rival)
     print("| | In | Missed | False | Out | Missed | False | Errors |\n|" + " --- |" * 8)
-    for tag in (*CASES, *CAMERAS, "ceiling", "wall", "30 fps", "6 fps", "all"):
+    for tag in (*CASES, *CAMERAS, *MOUNTS, "30 fps", "6 fps", "all"):
         row = rows[tag]
         cells = [row[f"{direction}{kind}"] for direction in ("in", "out") for kind in ("", " missed", " false")]
         share = f"{errors(row) / (row['in'] + row['out']):.1%}" if row["in"] + row["out"] else errors(row)
         print("|", " | ".join(map(str, (tag, *cells, share))), "|")
-    print("\n| Carried | Mount | Passages | Precision | Recall | False |\n|" + " --- |" * 6)
-    for name, mount in product(CARRIED, ("ceiling", "wall")):
-        hit, false, missed = (rows[mount][f"{name} {kind}"] for kind in ("hit", "false", "missed"))
-        precision, recall = hit / max(1, hit + false), hit / max(1, hit + missed)
-        print(f"| {name} | {mount} | {hit + missed} | {precision:.2f} | {recall:.2f} | {false} |")
+    print("\n| Precision, recall (passages) |", " | ".join(CARRIED), "|\n|" + " --- |" * (1 + len(CARRIED)))
+    for mount, camera in product(MOUNTS, CAMERAS):
+        print(f"| {mount}, {camera} |", " | ".join(carried_cell(rows[camera, mount], name) for name in CARRIED), "|")
+    print("| all |", " | ".join(carried_cell(rows["all"], name) for name in CARRIED), "|")
+    print(f"\nFalse guns: {rows['all']['gun false']}")
     if any(rivals.values()):
         best = {group: min(rival.items(), key=lambda pair: pair[1]) for group, rival in rivals.items()}
         print(f"\nErrors: {errors(rows['all'])}. ByteTrack and LineZone: {sum(count for _, count in best.values())}")
@@ -153,7 +159,7 @@ def main():
     parser.add_argument("--cache", type=Path, help="a folder in which to keep the rendered films: about 35 GB")
     parser.add_argument("--bytetrack", action="store_true", help="see bytetrack_baseline.py for what to install")
     args = parser.parse_args()
-    mixes = list(product(CASES, CAMERAS, ("ceiling", "wall"), GROUPS)) * args.rounds
+    mixes = list(product(CASES, CAMERAS, MOUNTS, GROUPS)) * args.rounds
     jobs = [((args.seed, number, number // 2), tags, args) for number, tags in enumerate(mixes)]
     with Pool(initializer=logging.disable, initargs=[logging.WARNING]) as pool:
         report(list(tqdm(pool.imap_unordered(run_film, jobs), total=len(jobs), disable=None)))

@@ -12,7 +12,7 @@ from edge_daemon.errors import UserError
 
 _ODDS = Defaults(steps=2400, batch_size=2, validation_frames=400)
 FROM_NOTHING = {
-    "compact": Defaults(steps=47_000, batch_size=32, validation_frames=4000),
+    "compact": Defaults(steps=60_000, batch_size=32, validation_frames=4000),
     "pd3net": Defaults(steps=4800, batch_size=16, validation_frames=1000),
     **dict.fromkeys(("odds_none", "odds_low", "odds_high"), _ODDS),
 }

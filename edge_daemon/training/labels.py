@@ -10,7 +10,7 @@ from edge_daemon.frames import DepthImage, Intrinsics
 
 Box = tuple[float, float, float, float]
 
-FAINT_HEAD_COST = 3
+FAINT_HEAD_COST = 5
 
 
 def clipped(box: Box, window: Box) -> tuple[Box, float]:

@@ -28,7 +28,7 @@ LOWEST_CARRIED_M = 0.2
 WALKING_M_S = 0.4
 OWNER_UNSEEN_S = 0.6  # a backpack stays in view after its wearer's head, and is not the next person's
 # The mean squared strength, over the frames of a track, at which a class counts as carried.
-NEEDED = {"gun": 0.92, "laptop": 0.15, "umbrella": 0.28, "box": 0.38, "cup": 0.6, "phone": 0.26}
+NEEDED = {"gun": 0.92, "laptop": 0.18, "umbrella": 0.23, "box": 0.38, "cup": 0.6, "phone": 0.33}
 USUALLY_NEEDED = 0.24
 RIVALRY = 0.7  # one thing in the hands can pass for several classes, so each needs this share of the best one's votes
 MIN_LOOKS = 2

@@ -187,7 +187,7 @@ def test_the_layout_of_close_ups_for_int8_does_the_same_arithmetic(side_px):
 
 
 @pytest.mark.parametrize(
-    ("trait", "overhead", "cost"), [("child", True, 3), ("child", False, 1), ("wheelchair", True, 1)]
+    ("trait", "overhead", "cost"), [("child", True, 5), ("child", False, 1), ("wheelchair", True, 1)]
 )
 def test_a_faint_head_costs_more_to_miss_only_from_above(trait, overhead, cost):
     def loss(traits):

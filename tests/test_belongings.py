@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from edge_daemon.scene.belongings import carried
 from tests.staging import Stage, staged
 
 
@@ -59,6 +60,18 @@ def test_an_object_counts_only_where_people_carry_one(label, ahead_m, height_m, 
     for x in np.arange(-2, 2, 0.13):
         stage.show([(x, 0), (x + ahead_m, 0.25, height_m, label, 0.8)])
     assert [crossing["carrying"] for crossing in stage.details("crossing")] == [[label] * counts]
+
+
+@pytest.mark.parametrize(
+    ("label", "ahead_m", "way", "counts"),
+    [("backpack", -0.2, 1, True), ("backpack", -0.2, -1, False), ("phone", 0.3, -1, True), ("phone", 0.3, 1, False)],
+    ids=["back hidden", "back in view", "hands hidden", "hands in view"],
+)
+def test_a_glimpse_is_enough_only_for_the_side_that_the_camera_cannot_see(label, ahead_m, way, counts):
+    stage = Stage(fps=30)
+    for step, x in enumerate(way * np.arange(-0.5, 0.5, 0.04) - 1.6):  # the camera is over x = 0
+        stage.show([(x, 0), *[(x + way * ahead_m, 0, 1.2, label, 0.5)] * (step % 4 == 3)])
+    assert [carried(track) for track in stage.scene.people] == [[label] * counts]
 
 
 @pytest.mark.parametrize("head_shows", [False, True])

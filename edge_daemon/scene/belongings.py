@@ -27,11 +27,13 @@ REACH_M = 0.65
 LOWEST_CARRIED_M = 0.2
 WALKING_M_S = 0.4
 OWNER_UNSEEN_S = 0.6  # a backpack stays in view after its wearer's head, and is not the next person's
-# The mean squared strength, over the frames of a track, at which a class counts as carried.
-NEEDED = {"gun": 0.92, "laptop": 0.18, "umbrella": 0.23, "box": 0.38, "cup": 0.6, "phone": 0.33}
-USUALLY_NEEDED = 0.24
+# The mean squared strength, over the looks at its side of a person, at which a class counts as carried.
+NEEDED = {"backpack": 0.3, "box": 0.55, "cup": 0.7, "gun": 1.1, "laptop": 0.22, "phone": 0.4, "umbrella": 0.29}
 RIVALRY = 0.7  # one thing in the hands can pass for several classes, so each needs this share of the best one's votes
 MIN_LOOKS = 2
+LOAD_HEIGHT_SHARE = 0.7
+HIDING_COSINE = 0.8  # between the way of walking and the camera, at which the body hides the far side
+HIDDEN_BACK, HIDDEN_FRONT = 0.1, 0.3  # what a look at the other side is worth. Hands swing out from behind the body
 
 
 def _pace_m_s(track: Track) -> float:
@@ -50,7 +52,17 @@ def _is_in_place(seen: Sighting, age_s: float, track: Track) -> bool:
     return rearmost_m < ahead_m < foremost_m and lowest * track.height_m < seen.height_m < highest * track.height_m
 
 
-def vote(tracks: list[Track], objects: list[Sighting], time_s: float, age_s: float) -> dict[int, Track]:
+def _note_look(track: Track, camera_height_m: float) -> None:
+    """A frame that shows no backpack says little if its wearer faces the camera, and likewise for the hands."""
+    range_m = hypot(track.x, track.y, camera_height_m - LOAD_HEIGHT_SHARE * track.height_m)
+    facing = -(track.x * track.vx + track.y * track.vy) / (_pace_m_s(track) * range_m * HIDING_COSINE)
+    track.back_looks += min(1, max(HIDDEN_BACK, 1 - facing))
+    track.front_looks += min(1, max(HIDDEN_FRONT, 1 + facing))
+
+
+def vote(
+    tracks: list[Track], objects: list[Sighting], time_s: float, age_s: float, camera_height_m: float
+) -> dict[int, Track]:
     """Add the votes of objects seen `age_s` ago. Gives the carrier of each detection's row that has one."""
     present = [track for track in tracks if time_s - track.last.time_s <= OWNER_UNSEEN_S * track.confirmed]
     carriers: dict[int, Track] = {}
@@ -64,19 +76,22 @@ def vote(tracks: list[Track], objects: list[Sighting], time_s: float, age_s: flo
                 if _is_in_place(seen, age_s, carrier):
                     votes.setdefault((carrier, seen.label), seen.strength)  # the best comes first
     # Walking shows what goes along with a person. Standing beside a desk, for however long, shows nothing.
-    weights = {track: float(hypot(track.vx, track.vy) > WALKING_M_S or track.hits == 1) for track in present}
-    for track, weight in weights.items():
-        track.looks += weight * (track.last.time_s == time_s)
+    walking = {track for track in present if hypot(track.vx, track.vy) > WALKING_M_S or track.hits == 1}
+    for track in walking:
+        if track.last.time_s == time_s:
+            _note_look(track, camera_height_m)
     for (track, label), strength in votes.items():
-        track.evidence[label] = track.evidence.get(label, 0) + strength**2 * weights[track]
+        if track in walking:
+            track.evidence[label] = track.evidence.get(label, 0) + strength**2
     return carriers
 
 
 def carried(track: Track) -> list[str]:
-    looks = max(track.looks, MIN_LOOKS)
+    back_looks, front_looks = max(track.back_looks, MIN_LOOKS), max(track.front_looks, MIN_LOOKS)
     in_hands = max((total for label, total in track.evidence.items() if label != "backpack"), default=0)
     return sorted(
         label
         for label, total in track.evidence.items()
-        if total / looks >= NEEDED.get(label, USUALLY_NEEDED) and (label == "backpack" or total >= RIVALRY * in_hands)
+        if total >= NEEDED[label] * (back_looks if label == "backpack" else front_looks)
+        and (label == "backpack" or total >= RIVALRY * in_hands)
     )

@@ -73,7 +73,7 @@ class Scene:
         self._found = found
         self._end(self._tracker.update(frame, people, view))
         tracks = self._tracker.tracks
-        self._carriers = belongings.vote(tracks, self._objects, time_s, objects_age_s)
+        self._carriers = belongings.vote(tracks, self._objects, time_s, objects_age_s, view.floor.height_m)
         for track in tracks:
             if track.seen_s == time_s:
                 self._follow(track, view, time_s)

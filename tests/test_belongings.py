@@ -29,7 +29,7 @@ def test_an_object_seen_a_moment_ago_goes_to_who_was_there_then():
     for time_s in np.arange(0, 2.5, 1 / 30):
         x = speed_m_s * time_s - 2.3
         backpack = (x - 0.2 - speed_m_s * age_s, 0, 1.2, "backpack", 0.8)
-        stage.scene.see(*staged([(x, 0), (x - 0.7, 0, 1.2, "person", 0.9), backpack], time_s), age_s)
+        stage.scene.see(*staged([(x, 0), (x - 0.7, 0, 1.2, "person", 0.9), backpack], time_s), time_s - age_s)
     crossings = [event.details for event in stage.scene.take_events() if event.type == "crossing"]
     assert {c["height_class"]: c["carrying"] for c in crossings} == {"adult": ["backpack"], "child": []}
 

@@ -56,7 +56,7 @@ def stage(monkeypatch):
     return Stage(monkeypatch)
 
 
-@pytest.mark.parametrize(("fps", "expected"), [(30, "HO| | | | H| |O | | H| | |O |"), (6, "HO| " * 12)])
+@pytest.mark.parametrize(("fps", "expected"), [(30, "HO| | | | | |O H| | | | |O H|"), (6, "HO| " * 12)])
 def test_objects_wait_for_the_people_and_share_a_frame_with_heads_only_when_frames_are_few(stage, fps, expected):
     for n in range(12):
         stage.show(n / fps, (PERSON, n / fps), (BOX, n / fps))

@@ -50,7 +50,7 @@ class Pipeline:
             self._objects_stale = True
         elif frame.time_s - self.time_s < STILL_STEP_S:
             return []
-        self.scene.see(frame, self.found, frame.time_s - self.lookout.looked_s)
+        self.scene.see(frame, self.found, self.lookout.looked_s)
         self.offer_objects(frame)
         events = self.report(frame.time_s)
         self.lookout.catch_up()

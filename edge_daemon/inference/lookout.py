@@ -20,7 +20,7 @@ from edge_daemon.inference.close_ups import (
 )
 from edge_daemon.inference.detector import Detector
 
-OBJECTS_EVERY_S, HEADS_EVERY_S = 0.15, 0.12  # every fifth and fourth frame of 30 a second, and every frame of 6
+LOOK_EVERY_S = 0.15  # every fifth frame of 30 a second, and every frame of 6
 SUSPICION = 0.18
 MOST_OBJECT_LOOKS, MOST_OBJECTS = 6, 12
 SAME_HEAD_WITHIN_M = 0.25  # of where it was last judged
@@ -78,13 +78,13 @@ class Lookout:
         if not detector.close_ups:
             self.looked_s = time_s
             return detector.detect(frame, self._leniency)
-        looking, few_frames = (time_s - last_s >= OBJECTS_EVERY_S for last_s in (self.looked_s, self._seen_s))
+        looking, few_frames = (time_s - last_s >= LOOK_EVERY_S for last_s in (self.looked_s, self._seen_s))
         faintest = detector.close_ups.faintest_head(self._thresholds[PERSON])
         found = detector.scan(frame, suspicions(faintest, SUSPICION if looking else inf))
         people = found[found.labels == PERSON] if looking else found
         if detector.close_ups.judges_heads:
             # Heads leave a frame to the objects if they can, so that no frame is slow with both.
-            if time_s - self._judged_s >= HEADS_EVERY_S and (few_frames or not looking):
+            if time_s - self._judged_s >= LOOK_EVERY_S and (few_frames or not looking):
                 self.judge_heads(detector.close_ups, frame, people[doubtful(people)])
             people = self._as_judged(people)
         if looking:

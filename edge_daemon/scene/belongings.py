@@ -60,30 +60,35 @@ def _note_look(track: Track, camera_height_m: float) -> None:
     track.front_looks += min(1, max(HIDDEN_FRONT, 1 + facing))
 
 
-def vote(
-    tracks: list[Track], objects: list[Sighting], time_s: float, age_s: float, camera_height_m: float
-) -> dict[int, Track]:
-    """Add the votes of objects seen `age_s` ago. Gives the carrier of each detection's row that has one."""
+def carriers(tracks: list[Track], objects: list[Sighting], time_s: float, age_s: float) -> list[tuple[Sighting, Track]]:
+    """Those of the objects seen `age_s` ago that someone carries, each with that person."""
     present = [track for track in tracks if time_s - track.last.time_s <= OWNER_UNSEEN_S * track.confirmed]
-    carriers: dict[int, Track] = {}
-    votes: dict[tuple[Track, str], float] = {}
+    pairs = []
     for seen in objects:
         if seen.height_m > LOWEST_CARRIED_M and not seen.on_background:
             near = [track for track in present if -1 < track.x - seen.x < 1 and -1 < track.y - seen.y < 1]
             carrier = min(near, key=partial(_gap_m, seen, age_s), default=None)
             if carrier and _gap_m(seen, age_s, carrier) < REACH_M:
-                carriers[seen.row] = carrier
-                if _is_in_place(seen, age_s, carrier):
-                    votes.setdefault((carrier, seen.label), seen.strength)  # the best comes first
-    # Walking shows what goes along with a person. Standing beside a desk, for however long, shows nothing.
-    walking = {track for track in present if hypot(track.vx, track.vy) > WALKING_M_S or track.hits == 1}
-    for track in walking:
-        if track.last.time_s == time_s:
+                pairs.append((seen, carrier))
+    return pairs
+
+
+def _is_walking(track: Track) -> bool:
+    """Walking shows what goes along with a person. Standing beside a desk, for however long, shows nothing."""
+    return hypot(track.vx, track.vy) > WALKING_M_S or track.hits == 1
+
+
+def vote(tracks: list[Track], objects: list[Sighting], time_s: float, age_s: float, camera_height_m: float) -> None:
+    """Add the votes of one look for objects, taken `age_s` ago."""
+    for track in tracks:
+        if track.last.time_s == time_s and _is_walking(track):
             _note_look(track, camera_height_m)
+    votes: dict[tuple[Track, str], float] = {}
+    for seen, carrier in carriers(tracks, objects, time_s, age_s):
+        if _is_walking(carrier) and _is_in_place(seen, age_s, carrier):
+            votes.setdefault((carrier, seen.label), seen.strength)  # the best comes first
     for (track, label), strength in votes.items():
-        if track in walking:
-            track.evidence[label] = track.evidence.get(label, 0) + strength**2
-    return carriers
+        track.evidence[label] = track.evidence.get(label, 0) + strength**2
 
 
 def carried(track: Track) -> list[str]:

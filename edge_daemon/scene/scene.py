@@ -35,8 +35,7 @@ class Scene:
         self._events: list[Event] = []
         self._found = Detections.empty()
         self._objects: list[Sighting] = []
-        self._carriers: dict[int, Track] = {}
-        self._seen_s = -float("inf")
+        self._seen_s = self._looked_s = -float("inf")
         self._covered = False
         self.blind = True
         self.view: View | None = None
@@ -56,8 +55,8 @@ class Scene:
     def people(self) -> list[Track]:
         return [track for track in self._tracker.tracks if track.confirmed]
 
-    def see(self, frame: DepthFrame, found: Detections, objects_age_s: float = 0) -> None:
-        """Take a frame, with its detections down to LENIENCY. The objects may come from an earlier one."""
+    def see(self, frame: DepthFrame, found: Detections, looked_s: float | None = None) -> None:
+        """Take a frame, with its detections down to LENIENCY. The objects may come from an earlier one, at `looked_s`."""
         if frame.time_s - self._seen_s > LOST_AFTER_S:
             self._end(self._tracker.end(faster_than_m_s=0.3))  # after a pause, only the still can be matched
         time_s = self._seen_s = frame.time_s
@@ -73,7 +72,10 @@ class Scene:
         self._found = found
         self._end(self._tracker.update(frame, people, view))
         tracks = self._tracker.tracks
-        self._carriers = belongings.vote(tracks, self._objects, time_s, objects_age_s, view.floor.height_m)
+        looked_s = time_s if looked_s is None else looked_s
+        if looked_s != self._looked_s:  # a look votes once, however many frames it is shown in
+            self._looked_s = looked_s
+            belongings.vote(tracks, self._objects, time_s, time_s - looked_s, view.floor.height_m)
         for track in tracks:
             if track.seen_s == time_s:
                 self._follow(track, view, time_s)
@@ -141,10 +143,12 @@ class Scene:
         sure = [track for track in self._tracker.tracks if track.confirmed or track.last.strength >= 1]
         owners = {track.last.row: track for track in sure if track.last.time_s == self._seen_s}
         things = [seen for seen in self._objects if seen.strength >= 1]
+        carried = belongings.carriers(self._tracker.tracks, things, self._seen_s, self._seen_s - self._looked_s)
+        carriers = {seen.row: track for seen, track in carried}
         shown = {seen.row: seen for seen in (*things, *(track.last for track in owners.values()))}
         records = self._found[np.array(list(shown), np.intp)].records()
         for record, seen in zip(records, shown.values(), strict=True):
-            track = owners.get(seen.row) or self._carriers.get(seen.row)
+            track = owners.get(seen.row) or carriers.get(seen.row)
             # With the mount known, the camera-frame position would give a person's exact height away.
             del record["position_m"]
             record |= {"track": track and track.id, "floor_m": (round(seen.x, 2), round(seen.y, 2))}

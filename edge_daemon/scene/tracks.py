@@ -66,9 +66,9 @@ class Track:
     walked: bool = False
     accompanied: bool = False  # it has been near a convincing track, so it may be that person's trolley or bag
     shadow_hits: int = 0  # those within SHADOW_M of a convincing track
-    back_looks: float = 0  # frames, each weighed by how well it showed that side
+    back_looks: float = 0  # for objects, each weighed by how well it showed that side
     front_looks: float = 0
-    evidence: dict[str, float] = field(default_factory=dict)  # per carried class, summed over those frames
+    evidence: dict[str, float] = field(default_factory=dict)  # per carried class, summed over those looks
 
     @property
     def height_class(self) -> str:

@@ -34,6 +34,16 @@ def test_an_object_seen_a_moment_ago_goes_to_who_was_there_then():
     assert {c["height_class"]: c["carrying"] for c in crossings} == {"adult": ["backpack"], "child": []}
 
 
+@pytest.mark.parametrize("fps", [6, 30])
+def test_one_look_is_one_vote_at_any_frame_rate(fps):
+    stage = Stage()
+    for step in range(fps // 2):
+        x, looked_s = step / fps, step * 6 // fps / 6
+        backpack = [(looked_s - 0.2, 0, 1.2, "backpack", 0.5)] * (looked_s == 1 / 6)
+        stage.scene.see(*staged([(x, 0), *backpack], step / fps), looked_s)
+    assert [track.evidence for track in stage.scene.tracks] == [{"backpack": 1}]
+
+
 def test_a_backpack_that_outstays_its_wearers_head_is_not_the_followers():
     stage = Stage(fps=6)
     for x in np.arange(-0.3, 2.6, 0.2):

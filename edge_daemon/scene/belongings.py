@@ -94,9 +94,10 @@ def vote(tracks: list[Track], objects: list[Sighting], time_s: float, age_s: flo
 def carried(track: Track) -> list[str]:
     back_looks, front_looks = max(track.back_looks, MIN_LOOKS), max(track.front_looks, MIN_LOOKS)
     in_hands = max((total for label, total in track.evidence.items() if label != "backpack"), default=0)
-    return sorted(
-        label
-        for label, total in track.evidence.items()
-        if total >= NEEDED[label] * (back_looks if label == "backpack" else front_looks)
-        and (label == "backpack" or total >= RIVALRY * in_hands)
-    )
+
+    def needed(label: str) -> float:
+        if label == "backpack":
+            return NEEDED[label] * back_looks
+        return max(NEEDED[label] * front_looks, RIVALRY * in_hands)
+
+    return sorted(label for label, total in track.evidence.items() if total >= needed(label))

@@ -56,7 +56,7 @@ class Scene:
         return [track for track in self._tracker.tracks if track.confirmed]
 
     def see(self, frame: DepthFrame, found: Detections, looked_s: float | None = None) -> None:
-        """Take a frame, with its detections down to LENIENCY. The objects may come from an earlier one, at `looked_s`."""
+        """Take a frame, with its detections down to LENIENCY. The objects may be from an earlier `looked_s`."""
         if frame.time_s - self._seen_s > LOST_AFTER_S:
             self._end(self._tracker.end(faster_than_m_s=0.3))  # after a pause, only the still can be matched
         time_s = self._seen_s = frame.time_s

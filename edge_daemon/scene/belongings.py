@@ -28,7 +28,7 @@ LOWEST_CARRIED_M = 0.2
 WALKING_M_S = 0.4
 OWNER_UNSEEN_S = 0.6  # a backpack stays in view after its wearer's head, and is not the next person's
 # The mean squared strength, over the looks at its side of a person, at which a class counts as carried.
-NEEDED = {"backpack": 0.3, "box": 0.55, "cup": 0.7, "gun": 1.1, "laptop": 0.22, "phone": 0.4, "umbrella": 0.29}
+NEEDED = {"backpack": 0.33, "box": 0.55, "cup": 0.7, "gun": 1.1, "laptop": 0.25, "phone": 0.4, "umbrella": 0.29}
 RIVALRY = 0.7  # one thing in the hands can pass for several classes, so each needs this share of the best one's votes
 MIN_LOOKS = 2
 LOAD_HEIGHT_SHARE = 0.7

@@ -31,6 +31,7 @@ from edge_daemon.training.simulated import detailed_example
 
 CALIBRATION_FRAMES = 100
 RECALL_WEIGHT = 0.5  # the beta of an F-score: a phantom costs more than a miss, which the tracker bridges
+MERIT_NOISE = 0.001  # the best F-score lies on a plateau, and its lower end misses the fewest
 FALSE_GUNS_PER_FRAME = 0.0005
 LOWEST_THRESHOLD = 0.3
 UNTAUGHT_THRESHOLD = 0.9  # for a class that was never found rightly
@@ -40,7 +41,9 @@ LIKELIHOOD_LEVELS = [level / 20 for level in range(3, 17)]
 def _best_threshold(tally: Tally) -> float:
     scores, precision, recall = tally.curve()
     merit = precision * recall / (RECALL_WEIGHT**2 * precision + recall + 1e-9)
-    return max(LOWEST_THRESHOLD, float(scores[merit.argmax()])) if merit.any() else UNTAUGHT_THRESHOLD
+    if not merit.any():
+        return UNTAUGHT_THRESHOLD
+    return max(LOWEST_THRESHOLD, float(scores[merit >= merit.max() - MERIT_NOISE].min()))
 
 
 def _thresholds(scores: Scores) -> dict[ClassName, float]:

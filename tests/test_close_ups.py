@@ -14,7 +14,8 @@ from edge_daemon.classes import CLASSES, PERSON
 from edge_daemon.config.settings import Settings
 from edge_daemon.detections import Detections
 from edge_daemon.frames import DepthFrame, Intrinsics
-from edge_daemon.inference.close_ups import CLOSE_UP_KEY, likeliest, suspicions, windows
+from edge_daemon.inference.close_ups import likeliest, suspicions, windows
+from edge_daemon.inference.description import METADATA_KEY
 from edge_daemon.inference.detector import Detector
 from edge_daemon.inference.preprocess import close_up
 from edge_daemon.training import export
@@ -46,9 +47,9 @@ def stills():
 
 @pytest.fixture
 def alone():
-    """The shipped model without its second network, as models were stored before there was one."""
+    """The shipped model with only its first network, as the earliest models were stored."""
     model = onnx.load(ENGINES / "compact.onnx")
-    onnx.helper.set_model_props(model, {p.key: p.value for p in model.metadata_props if p.key != CLOSE_UP_KEY})
+    onnx.helper.set_model_props(model, {p.key: p.value for p in model.metadata_props if p.key == METADATA_KEY})
     onnx.save(model, "alone.onnx")
     return "alone.onnx"
 
@@ -158,7 +159,7 @@ def test_both_networks_come_back_from_their_file_for_training(alone, side_px):
     if side_px:
         torch.manual_seed(0)
         looks = export.close_up_to_onnx(CloseUp(side_px))
-        onnx.save(export.carrying(onnx.load(alone), looks), engine := "stored.onnx")
+        onnx.save(export.carrying(onnx.load(alone), "close_up", looks), engine := "stored.onnx")
     runtime = Detector(Settings(engine=engine, precision="fp32")).close_ups.runtime
     inputs = np.random.default_rng(0).uniform(-1, 1, (3, *runtime.input_shape)).astype(np.float32)
     for ours, theirs in zip(restored_close_up(engine)(torch.from_numpy(inputs)), runtime.run(inputs), strict=True):

@@ -130,6 +130,7 @@ def test_bench_reports_every_stage_beside_the_baseline():
         "network",
         "decode",
         "close-ups",
+        "portraits",
         "track",
         "publish",
         "whole",

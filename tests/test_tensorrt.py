@@ -7,7 +7,6 @@ import onnx
 import pytest
 
 from edge_daemon.bundled import ENGINES, SAMPLE_FRAME
-from edge_daemon.inference.close_ups import CLOSE_UP_KEY
 from edge_daemon.inference.description import METADATA_KEY
 from tests.parts import cli, refusal, tool, wait_for
 
@@ -150,7 +149,11 @@ def test_the_watchdog_is_fed_through_a_long_build_and_an_absent_camera(kinect, g
 
 def test_a_described_model_is_needed_before_anything_is_built(gpu):
     model = onnx.load(ENGINES / "compact.onnx")
-    assert [entry.key for entry in model.metadata_props] == [METADATA_KEY, CLOSE_UP_KEY]
+    assert [entry.key for entry in model.metadata_props] == [
+        METADATA_KEY,
+        "edge_daemon.close_up",
+        "edge_daemon.portrait",
+    ]
     del model.metadata_props[:]
     onnx.save(model, "bare.onnx")
     assert "Write bare.json" in refusal("build", "bare.onnx")

@@ -1,7 +1,9 @@
 import json
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,9 +14,11 @@ from hypothesis import strategies as st
 from benchmarks.adaptation import adapt
 from edge_daemon.bundled import SAMPLE_FRAME
 from edge_daemon.classes import CLASSES
+from edge_daemon.errors import UserError
 from edge_daemon.frames import KINECT2_INTRINSICS
 from edge_daemon.inference.decoders import heatmap
 from edge_daemon.inference.description import Description
+from edge_daemon.training import loop, recipes
 from edge_daemon.training.evaluation import Tally
 from edge_daemon.training.labels import Example, Label
 from edge_daemon.training.networks import compact
@@ -115,13 +119,29 @@ def test_training_resumes_under_torchrun_learns_and_exports_a_model_that_runs(mo
     early, late = torch.load("run/compact.pt")["history"]
     assert (early["step"], late["step"]) == (2, 10)
     assert late["people"] < early["people"]
-    assert {"compact.onnx", "compact.int8.onnx", "compact.png", "close-ups.png"} < {
+    assert {"compact.onnx", "compact.int8.onnx", "compact.png", "close-ups.png", "portraits.png"} < {
         path.name for path in Path("run").iterdir()
     }
     assert (
         json.loads(cli("detect", SAMPLE_FRAME, "--json", "--engine", "run/compact.onnx").stdout)["frame"]
         == "sample.png"
     )
+
+
+def test_a_run_that_diverges_stops_and_keeps_its_last_good_checkpoint():
+    def train(steps, factor):
+        lesson = SimpleNamespace(
+            encode=lambda _: (np.ones((1, 2, 2), np.float32),),
+            loss=lambda outputs, _: {"loss": factor * outputs[0].sum()},
+        )
+        stage = loop.Stage("toy", lesson, lambda _: None, lambda *_: None, partial(recipes.adam, rate=0.1), steps, 2)
+        loop.train(torch.nn.Conv2d(1, 1, 1), [stage], Path(), 0, 0, 1)
+
+    train(2, 1)
+    good = Path("toy.pt").read_bytes()
+    with pytest.raises(UserError, match="diverged by step 4"):
+        train(4, np.nan)
+    assert Path("toy.pt").read_bytes() == good
 
 
 def test_fine_tuning_on_boxes_from_a_site_unlike_training_raises_its_score():

@@ -103,6 +103,8 @@ def measure(settings: Settings, recording: Sensor, size: tuple[int, int] | None,
         clock.watch("decode", detector, "decode")
         if detector.close_ups:
             clock.watch("close-ups", pipeline.lookout, "judge_heads", "catch_up")
+        if detector.portraits:
+            clock.watch("portraits", pipeline.portrayal, "catch_up")
         clock.watch("track", pipeline.scene, "see")
         clock.watch("publish", pipeline, "offer_objects", "report")
         step, people, baseline_ms = clock.timed("whole", pipeline.step), [], []

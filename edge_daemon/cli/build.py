@@ -34,8 +34,7 @@ def run(args: Namespace) -> None:
             with replacing(args.output) as draft:
                 shutil.copyfile(detector.runtime.plan, draft)
             # With its description beside it, the copy runs without the ONNX file.
-            close_up = detector.close_ups.graph if detector.close_ups else b""
-            parts = {"outputs": detector.runtime.output_names, "close_up": close_up}
+            parts = {"outputs": detector.runtime.output_names} | detector.extra_graphs()
             description = detector.model.description.model_copy(update=parts)
             args.output.with_suffix(".json").write_text(description.model_dump_json(indent=2) + "\n")
         print(args.output or detector.runtime.plan)

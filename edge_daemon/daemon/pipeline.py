@@ -4,6 +4,7 @@ import ctypes
 
 from edge_daemon.clock import Clock, DailyAlarm
 from edge_daemon.config.settings import Settings
+from edge_daemon.daemon.portrayal import Portrayal
 from edge_daemon.detections import Detections
 from edge_daemon.frames import DepthFrame
 from edge_daemon.inference.detector import Detector
@@ -25,6 +26,7 @@ class Pipeline:
         self._settings, self.detector, self.reporter, self.clock = settings, detector, reporter, clock
         self.scene = Scene(settings, detector.thresholds, reporter.totals)
         self.lookout = Lookout(detector, LENIENCY)
+        self.portrayal = Portrayal(detector.portraits, self.scene)
         self._gate = StillnessGate() if settings.skip_still_frames else None
         self._intervals = Intervals(60 * settings.mqtt.interval_minutes, reporter.totals)
         self._nightly_reset = DailyAlarm(settings.occupancy.reset_at)
@@ -54,6 +56,7 @@ class Pipeline:
         self.offer_objects(frame)
         events = self.report(frame.time_s)
         self.lookout.catch_up()
+        self.portrayal.catch_up(frame, self.lookout.looked_s)
         return events
 
     def idle(self, time_s: float) -> list[Event]:

@@ -1,7 +1,6 @@
 """A second network takes a close look at the objects that the first one suspects, and the heads it doubts."""
 
-from base64 import b64decode
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -18,7 +17,6 @@ from edge_daemon.inference.positions import locate
 from edge_daemon.inference.preprocess import close_up
 from edge_daemon.inference.runtimes import OnnxRuntime
 
-CLOSE_UP_KEY = "edge_daemon.close_up"
 FINEST_STEP_M = 0.45 / 48  # a window still shows the hand and forearm behind a cup
 BOX_SPAN_PX = 32  # of a suspect's longer side. The rest of the window is margin, since first boxes are often too short
 HEAD_STEP_M = 0.02  # a window shows the body under a head, and whoever stands beside it
@@ -113,16 +111,11 @@ def named(frame: DepthFrame, suspects: Detections, chances: Floats, boxes: Float
     return _boxed(frame, replace(suspects[rows[kept]], labels=labels[kept], scores=scores[kept]), boxes[kept])
 
 
-def carried_graph(metadata: Mapping[str, str]) -> bytes:
-    """The close-up network that a model's file holds, if it holds one."""
-    return b64decode(metadata.get(CLOSE_UP_KEY, ""))
-
-
 class CloseUps:
     """The windows are too few and small to gain from a GPU, so this always runs on the CPU."""
 
     def __init__(self, path: Path, graph: bytes) -> None:
-        self.graph, self.runtime = graph, OnnxRuntime(path, graph=graph)
+        self.runtime = OnnxRuntime(path, graph=graph)
         self.judges_heads = len(self.runtime.output_names) > 2
         self._inputs = np.empty((MOST_LOOKS, *self.runtime.input_shape), np.float32)
 

@@ -1,5 +1,7 @@
 """What a model says about itself, in its ONNX metadata or in a JSON file beside it."""
 
+from base64 import b64decode
+from collections.abc import Mapping
 from typing import Annotated, Literal
 
 from pydantic import Base64Bytes, Field, model_validator
@@ -10,8 +12,13 @@ from edge_daemon.inference.preprocess import CHANNELS
 from edge_daemon.validation import AnyCase, Strict
 
 METADATA_KEY = "edge_daemon"
+EXTRAS = {"close_up", "portrait"}  # the networks that a model can carry inside it
 Score = Annotated[float, Field(gt=0, le=1)]
 Side = Annotated[int, Field(ge=16, le=MAX_SIDE_PX)]
+
+
+def carried_graphs(metadata: Mapping[str, str]) -> dict[str, bytes]:
+    return {name: b64decode(text) for name in EXTRAS if (text := metadata.get(f"{METADATA_KEY}.{name}"))}
 
 
 class Description(Strict):
@@ -22,7 +29,8 @@ class Description(Strict):
     decoder: AnyCase[Literal["heatmap", "ssd", "likelihood"]]
     outputs: list[str] = Field(default=[])  # in the decoder's order; only a lone .trt file needs them
     thresholds: dict[ClassName, Score] = Field(default={})  # 0.5 for a class that is left out
-    close_up: Base64Bytes = b""  # the second network, for a lone .trt file; an ONNX file holds its own
+    close_up: Base64Bytes = b""  # this and the next are for a lone .trt file; an ONNX file holds its own
+    portrait: Base64Bytes = b""
 
     @property
     def input_shape(self) -> tuple[int, int, int]:

@@ -13,9 +13,11 @@ from edge_daemon.config.settings import Settings
 from edge_daemon.detections import Detections
 from edge_daemon.errors import UserError
 from edge_daemon.frames import KINECT2_INTRINSICS, DepthFrame, Floats
-from edge_daemon.inference.close_ups import MOST_LOOKS, CloseUps, carried_graph, likeliest, suspicions
+from edge_daemon.inference.close_ups import MOST_LOOKS, CloseUps, likeliest, suspicions
 from edge_daemon.inference.decoders import DECODERS
+from edge_daemon.inference.description import EXTRAS, carried_graphs
 from edge_daemon.inference.models import find_model
+from edge_daemon.inference.portraits import Portraits
 from edge_daemon.inference.positions import locate
 from edge_daemon.inference.preprocess import PREPROCESSORS
 from edge_daemon.inference.runtimes import OnnxRuntime, metadata
@@ -50,7 +52,9 @@ class Detector:
         self._inputs = np.empty((1, *description.input_shape), np.float32)
         sample = DepthFrame(cv2.imread(str(SAMPLE_FRAME), cv2.IMREAD_ANYDEPTH), KINECT2_INTRINSICS, 0)
         self.runtime = open_runtime(self.model, self.preprocess(sample).copy(), settings, pulse, on_build)
-        self.close_ups = self._open_close_ups(Path(settings.engine))
+        path, graphs = self.model.onnx or Path(settings.engine), self.extra_graphs()
+        self.close_ups = CloseUps(path, graphs["close_up"]) if "close_up" in graphs else None
+        self.portraits = Portraits(path, graphs["portrait"]) if "portrait" in graphs else None
         try:
             self.detect(sample)
         except (ValueError, IndexError) as error:
@@ -60,12 +64,13 @@ class Detector:
             ) from None
         log.info("Running %s on %s.", self.model.name, self.runtime.name)
 
-    def _open_close_ups(self, engine: Path) -> CloseUps | None:
-        path, graph = self.model.onnx, self._description.close_up
-        if path and self._description.decoder == "heatmap":
-            # An INT8 twin holds its own.
-            graph = carried_graph(self.runtime.metadata if isinstance(self.runtime, OnnxRuntime) else metadata(path))
-        return CloseUps(path or engine, graph) if graph else None
+    def extra_graphs(self) -> dict[str, bytes]:
+        if not self.model.onnx or self._description.decoder != "heatmap":
+            return {name: graph for name in EXTRAS if (graph := getattr(self._description, name))}
+        # An INT8 twin holds its own.
+        return carried_graphs(
+            self.runtime.metadata if isinstance(self.runtime, OnnxRuntime) else metadata(self.model.onnx)
+        )
 
     def preprocess(self, frame: DepthFrame) -> Floats:
         PREPROCESSORS[self._description.preprocessing](frame.depth_mm, frame.intrinsics, self._inputs[0])

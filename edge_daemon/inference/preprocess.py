@@ -69,18 +69,22 @@ def relief(depth_mm: DepthImage, intrinsics: Intrinsics, out: Floats) -> None:
     _fill_relief(fx, fy, out)
 
 
+def relief_over(level_mm: float, focal_px: float, out: Floats) -> None:
+    """The channels of `relief`, with heights above one depth. `out` arrives with depths as its second channel."""
+    valid, depth, heights = out[:3]
+    cv2.threshold(depth, 1, 1, cv2.THRESH_TRUNC, valid)
+    np.subtract(level_mm, depth, heights)
+    _fill_relief(focal_px, focal_px, out)
+
+
 def close_up(depth_mm: DepthImage, focal_px: float, out: Floats, head: bool = False) -> None:
     """The channels of `relief` for a window round a suspect, with heights above what is near in its middle."""
     reach_px = 9 if head else 5  # past dark hair, to the shoulders
     middle = slice(len(depth_mm) // 2 - reach_px, len(depth_mm) // 2 + reach_px)
     readings = np.sort(depth_mm[middle, middle], axis=None)
     holes = len(readings) - np.count_nonzero(readings)
-    level_mm = float(readings[(3 * holes + len(readings) - 1) // 4])
-    valid, depth, heights = out[:3]
-    depth[:] = depth_mm
-    cv2.threshold(depth, 1, 1, cv2.THRESH_TRUNC, valid)
-    np.subtract(level_mm, depth, heights)
-    _fill_relief(focal_px, focal_px, out)
+    out[1] = depth_mm
+    relief_over(float(readings[(3 * holes + len(readings) - 1) // 4]), focal_px, out)
 
 
 PREPROCESSORS: dict[str, Preprocess] = {"odds": odds, "pd3net": pd3net, "relief": relief}

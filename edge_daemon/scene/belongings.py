@@ -1,9 +1,12 @@
 """Ties each object to the person who carries it, and votes over their whole track."""
 
+from collections.abc import Sequence
 from functools import partial
-from math import hypot, inf
+from math import hypot, inf, sqrt
+from operator import attrgetter
 from typing import NamedTuple
 
+from edge_daemon.classes import CARRIED
 from edge_daemon.scene.sightings import Sighting
 from edge_daemon.scene.tracks import Track
 
@@ -27,9 +30,13 @@ REACH_M = 0.65
 LOWEST_CARRIED_M = 0.2
 WALKING_M_S = 0.4
 OWNER_UNSEEN_S = 0.6  # a backpack stays in view after its wearer's head, and is not the next person's
-# The mean squared strength, over the looks at its side of a person, at which a class counts as carried.
-NEEDED = {"backpack": 0.33, "box": 0.55, "cup": 0.7, "gun": 1.1, "laptop": 0.25, "phone": 0.4, "umbrella": 0.29}
-RIVALRY = 0.7  # one thing in the hands can pass for several classes, so each needs this share of the best one's votes
+# A class's support is its root mean square strength over the looks at its side of a person, plus what portraits add.
+NEEDED = {"backpack": 0.58, "box": 0.74, "cup": 0.78, "gun": 0.6, "laptop": 0.5, "phone": 0.6, "umbrella": 0.56}
+RIVALRY = 0.1  # one thing in the hands can pass for several classes, so each must be this close to the best
+GUN_LEAD, PORTRAYED_GUN_LEAD = 0.45, 1.6  # over every other class and empty hands, since a false alert costs most
+BACK_SAY, HANDS_SAY = 0.8, 0.35  # support for each unit of a portrait's log odds
+MOST_DOUBT = 0.7  # portraits know only simulated shapes, so steady and strong votes outweigh them
+TOO_SMALL = "cup", "phone"  # to show in a portrait, where any bent arm passes for them. It can only count against these
 MIN_LOOKS = 2
 LOAD_HEIGHT_SHARE = 0.7
 HIDING_COSINE = 0.8  # between the way of walking and the camera, at which the body hides the far side
@@ -80,9 +87,8 @@ def _is_walking(track: Track) -> bool:
 
 def vote(tracks: list[Track], objects: list[Sighting], time_s: float, age_s: float, camera_height_m: float) -> None:
     """Add the votes of one look for objects, taken `age_s` ago."""
-    for track in tracks:
-        if track.last.time_s == time_s and _is_walking(track):
-            _note_look(track, camera_height_m)
+    for track in walkers(tracks, time_s):
+        _note_look(track, camera_height_m)
     votes: dict[tuple[Track, str], float] = {}
     for seen, carrier in carriers(tracks, objects, time_s, age_s):
         if _is_walking(carrier) and _is_in_place(seen, age_s, carrier):
@@ -91,13 +97,29 @@ def vote(tracks: list[Track], objects: list[Sighting], time_s: float, age_s: flo
         track.evidence[label] = track.evidence.get(label, 0) + strength**2
 
 
+def walkers(tracks: list[Track], time_s: float) -> list[Track]:
+    """Those seen walking at this time. Whoever has waited longest for a portrait comes first."""
+    seen = (track for track in tracks if track.last.time_s == time_s and _is_walking(track))
+    return sorted(seen, key=attrgetter("portrayed_s", "portraits"))
+
+
+def note_portrait(track: Track, log_odds: Sequence[float]) -> None:
+    track.portraits, track.portrayed_s = track.portraits + 1, track.last.time_s
+    for label, odds in zip(CARRIED, log_odds, strict=True):
+        track.portrait_odds[label] = track.portrait_odds.get(label, 0) + odds
+
+
+def _spare_support(track: Track, label: str) -> float:
+    looks, say = (track.back_looks, BACK_SAY) if label == "backpack" else (track.front_looks, HANDS_SAY)
+    votes = sqrt(track.evidence.get(label, 0) / max(looks, MIN_LOOKS))
+    portrayed = say * track.portrait_odds.get(label, 0) / (track.portraits + 1)  # one portrait alone is noisy
+    return votes + min(max(portrayed, -MOST_DOUBT), 0 if label in TOO_SMALL else inf) - NEEDED[label]
+
+
 def carried(track: Track) -> list[str]:
-    back_looks, front_looks = max(track.back_looks, MIN_LOOKS), max(track.front_looks, MIN_LOOKS)
-    in_hands = max((total for label, total in track.evidence.items() if label != "backpack"), default=0)
-
-    def needed(label: str) -> float:
-        if label == "backpack":
-            return NEEDED[label] * back_looks
-        return max(NEEDED[label] * front_looks, RIVALRY * in_hands)
-
-    return sorted(label for label, total in track.evidence.items() if total >= needed(label))
+    spare = {label: _spare_support(track, label) for label in CARRIED}
+    backpack, gun = spare.pop("backpack"), spare.pop("gun")
+    best = max(0, *spare.values())
+    labels = [label for label in spare if spare[label] > max(0, max(best, gun) - RIVALRY)]
+    armed = "gun" in track.evidence and gun - best > (PORTRAYED_GUN_LEAD if track.portraits else GUN_LEAD)
+    return sorted(labels + ["backpack"] * (backpack > 0) + ["gun"] * armed)

@@ -69,6 +69,9 @@ class Track:
     back_looks: float = 0  # for objects, each weighed by how well it showed that side
     front_looks: float = 0
     evidence: dict[str, float] = field(default_factory=dict)  # per carried class, summed over those looks
+    portraits: int = 0
+    portrayed_s: float = -inf
+    portrait_odds: dict[str, float] = field(default_factory=dict)  # log odds, likewise summed
 
     @property
     def height_class(self) -> str:

@@ -10,9 +10,10 @@ import onnx
 import torch
 
 from edge_daemon.files import replacing
-from edge_daemon.inference.close_ups import CLOSE_UP_KEY
-from edge_daemon.inference.description import METADATA_KEY, Description
+from edge_daemon.inference.description import EXTRAS, METADATA_KEY, Description
+from edge_daemon.inference.portraits import INPUT_SHAPE
 from edge_daemon.training.networks.close_up import CloseUp
+from edge_daemon.training.networks.portrait import Loads
 
 OPSET = 13
 IR_VERSION = 7
@@ -47,18 +48,22 @@ def close_up_to_onnx(network: CloseUp) -> onnx.ModelProto:
     return _traced(network, network.input_shape, ["scores", "boxes"] + ["heads"] * bool(network.heads), any_batch=True)
 
 
+def portrait_to_onnx(network: Loads) -> onnx.ModelProto:
+    return _traced(network, INPUT_SHAPE, ["loads"], any_batch=True)
+
+
 def _with_metadata(model: onnx.ModelProto, key: str, text: str) -> onnx.ModelProto:
     onnx.helper.set_model_props(model, {entry.key: entry.value for entry in model.metadata_props} | {key: text})
     return model
 
 
 def described(model: onnx.ModelProto, description: Description) -> onnx.ModelProto:
-    return _with_metadata(model, METADATA_KEY, description.model_dump_json(exclude={"close_up"}))
+    return _with_metadata(model, METADATA_KEY, description.model_dump_json(exclude=EXTRAS))
 
 
-def carrying(model: onnx.ModelProto, close_up: onnx.ModelProto) -> onnx.ModelProto:
-    """One file holds both networks, so that copying a model cannot leave half of it behind."""
-    return _with_metadata(model, CLOSE_UP_KEY, b64encode(close_up.SerializeToString()).decode())
+def carrying(model: onnx.ModelProto, name: str, graph: onnx.ModelProto) -> onnx.ModelProto:
+    """One file holds all of a model's networks, so that copying it cannot leave one behind."""
+    return _with_metadata(model, f"{METADATA_KEY}.{name}", b64encode(graph.SerializeToString()).decode())
 
 
 def halved(model: onnx.ModelProto) -> onnx.ModelProto:

@@ -14,18 +14,19 @@ from tqdm import tqdm
 from edge_daemon.classes import CLASSES, ClassName
 from edge_daemon.config.settings import Settings
 from edge_daemon.frames import DepthFrame
-from edge_daemon.inference.description import Description
 from edge_daemon.inference.detector import Detector
 from edge_daemon.inference.models import INT8_SUFFIX
 from edge_daemon.training import export
 from edge_daemon.training.close_ups import CloseUpSource, varied
 from edge_daemon.training.evaluation import Scores, Tally, evaluate
 from edge_daemon.training.labels import Example
-from edge_daemon.training.networks import compact
-from edge_daemon.training.networks.close_up import LESSON, CloseUp
+from edge_daemon.training.networks import close_up, portrait
+from edge_daemon.training.networks.close_up import CloseUp
 from edge_daemon.training.networks.compact import Compact
 from edge_daemon.training.networks.family import Family
-from edge_daemon.training.networks.streamlined import Streamlined, streamlined_close_up
+from edge_daemon.training.networks.portrait import Loads
+from edge_daemon.training.networks.streamlined import Streamlined, streamlined_close_up, streamlined_portrait
+from edge_daemon.training.portraits import SittingSource
 from edge_daemon.training.quantising import quantised
 from edge_daemon.training.simulated import detailed_example
 
@@ -76,16 +77,16 @@ def running(model: onnx.ModelProto) -> Iterator[Detector]:
             yield detector
 
 
-def _int8_twin(
-    network: Compact, close_up: CloseUp | None, description: Description, examples: list[Example], detector: Detector
-) -> onnx.ModelProto:
-    twin = quantised(export.to_onnx(Streamlined(network), description), map(compact.FAMILY.inputs, examples))
-    if not close_up:
-        return twin
-    rng = np.random.default_rng(0)
-    source = CloseUpSource(detailed_example, detector)
-    calibration = (LESSON.inputs(varied(rng, source(rng), close_up.input_shape[-1])) for _ in examples)
-    return export.carrying(twin, quantised(export.close_up_to_onnx(streamlined_close_up(close_up)), calibration))
+def _int8_close_up(network: CloseUp, detector: Detector, count: int) -> onnx.ModelProto:
+    rng, source = np.random.default_rng(0), CloseUpSource(detailed_example, detector)
+    calibration = (close_up.LESSON.inputs(varied(rng, source(rng), network.input_shape[-1])) for _ in range(count))
+    return quantised(export.close_up_to_onnx(streamlined_close_up(network)), calibration)
+
+
+def _int8_portrait(network: Loads, count: int) -> onnx.ModelProto:
+    rng, source = np.random.default_rng(0), SittingSource()
+    calibration = (portrait.LESSON.encode(source(rng))[0] for _ in range(count))
+    return quantised(export.portrait_to_onnx(streamlined_portrait(network)), calibration)
 
 
 def finish(
@@ -93,14 +94,17 @@ def finish(
     family: Family,
     validation: Callable[[], Iterable[Example]],
     path: Path,
-    close_up: CloseUp | None = None,
+    close_ups: CloseUp | None = None,
+    portraits: Loads | None = None,
 ) -> None:
     """Write `path`, with the thresholds that suit `validation`."""
     description, by_regions = family.description, family.description.decoder == "likelihood"
     lowest = {"thresholds": {"person": LIKELIHOOD_LEVELS[0]} if by_regions else {}}
     model = export.to_onnx(network, description.model_copy(update=lowest))
-    if close_up:
-        model = export.carrying(model, export.close_up_to_onnx(close_up))
+    if close_ups:  # halved, since a session keeps several copies of what its file carries
+        export.carrying(model, "close_up", export.halved(export.close_up_to_onnx(close_ups)))
+    if portraits:
+        export.carrying(model, "portrait", export.halved(export.portrait_to_onnx(portraits)))
     # compact is small, and fast enough on a CPU to gain from INT8.
     with running(model if isinstance(network, Compact) else export.halved(model)) as detector:
         examples = tqdm(validation(), "choosing thresholds", unit=" frames")
@@ -108,7 +112,10 @@ def finish(
         description = description.model_copy(update={"thresholds": thresholds})
         export.save(export.described(model, description), path)
         if isinstance(network, Compact):
-            calibration = list(islice(validation(), CALIBRATION_FRAMES))
-            export.save(
-                _int8_twin(network, close_up, description, calibration, detector), path.with_suffix(INT8_SUFFIX)
-            )
+            calibration = [family.inputs(example) for example in islice(validation(), CALIBRATION_FRAMES)]
+            twin = quantised(export.to_onnx(Streamlined(network), description), calibration)
+            if close_ups:
+                export.carrying(twin, "close_up", _int8_close_up(close_ups, detector, len(calibration)))
+            if portraits:
+                export.carrying(twin, "portrait", _int8_portrait(portraits, len(calibration)))
+            export.save(twin, path.with_suffix(INT8_SUFFIX))

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from math import ceil
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic
 
 import torch
 from torch import Tensor, distributed, nn
@@ -14,13 +14,13 @@ from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 from torch.utils.data import DataLoader
 from tqdm import tqdm
 
+from edge_daemon.errors import UserError
 from edge_daemon.files import replacing
-from edge_daemon.training.labels import Example
 from edge_daemon.training.networks.family import Lesson
 from edge_daemon.training.plots import plot_losses
 from edge_daemon.training.replay import replayed, room_bytes
 from edge_daemon.training.simulator.geometry import Rng
-from edge_daemon.training.stream import Batches, augmented
+from edge_daemon.training.stream import Batches, Drawn
 
 STEPS_PER_CHECKPOINT = 50
 CHECKPOINTS_PER_PLOT = 10
@@ -32,17 +32,17 @@ BATCHES_AHEAD = 4  # of each worker, since some scenes take far longer than othe
 
 
 @dataclass(frozen=True)
-class Stage:
+class Stage(Generic[Drawn]):
     """One run of an optimiser over one source of examples."""
 
     name: str
-    family: Lesson
-    draw: Callable[[Rng], Example]
+    family: Lesson[Drawn]
+    draw: Callable[[Rng], Drawn]
+    vary: Callable[[Rng, Drawn], Drawn]
     optimisers: Callable[[nn.Module], list[torch.optim.Optimizer]]
     steps: int
     batch_size: int
     uses: int = 1  # of each drawn example
-    vary: Callable[[Rng, Example], Example] = augmented
 
 
 def is_leader() -> bool:
@@ -76,7 +76,7 @@ def _rate_share(step: int, steps: int) -> float:
 
 
 def _batches(
-    stage: Stage, batch_size: int, seed: tuple[int, ...], workers: int, replays: int, device: torch.device
+    stage: Stage[Any], batch_size: int, seed: tuple[int, ...], workers: int, replays: int, device: torch.device
 ) -> Iterable[list[Tensor]]:
     # A short run fills only a small pool. Replays mix the examples anyway, and in half precision twice as many fit.
     first_batches = min(FIRST_BATCHES * (stage.uses - 1), ceil(stage.steps / stage.uses)) if replays == 1 else 0
@@ -92,7 +92,9 @@ def _batches(
     return loader if replays == 1 else replayed(loader, batch_size, device, room_bytes(device))
 
 
-def train(network: nn.Module, stages: Sequence[Stage], folder: Path, seed: int, workers: int, replays: int) -> None:
+def train(
+    network: nn.Module, stages: Sequence[Stage[Any]], folder: Path, seed: int, workers: int, replays: int
+) -> None:
     """Run each stage, carrying on from its checkpoint in `folder`. Each leaves a moving average of its weights."""
     place = _join_processes()
     for number, stage in enumerate(stages):
@@ -101,7 +103,7 @@ def train(network: nn.Module, stages: Sequence[Stage], folder: Path, seed: int, 
 
 def _run(
     network: nn.Module,
-    stage: Stage,
+    stage: Stage[Any],
     checkpoint: Path,
     seed: int,
     workers: int,
@@ -150,6 +152,8 @@ def _run(
         if (step + 1) % (STEPS_PER_CHECKPOINT * replays) == 0 or step + 1 == stage.steps:
             means = dict(zip(losses, torch.stack(recent).mean(dim=0).tolist(), strict=True))
             recent.clear()
+            if not all(parameter.isfinite().all() for parameter in network.parameters()):
+                raise UserError(f"training diverged by step {step + 1}, so {checkpoint} is left as it was")
             history.append({"step": step + 1, **means})
             progress.set_postfix(means)
             states = {name: part.state_dict() for name, part in stateful.items()}

@@ -12,15 +12,16 @@ from torch import Tensor, nn
 from torch.optim import SGD, Adam, AdamW, Optimizer
 
 from edge_daemon.frames import KINECT2_SIZE
-from edge_daemon.training import close_ups, pruning, selection
+from edge_daemon.training import close_ups, portraits, pruning, selection
 from edge_daemon.training.augmentation import patch
 from edge_daemon.training.labels import Example
 from edge_daemon.training.loop import Stage
 from edge_daemon.training.muon import Muon
-from edge_daemon.training.networks import close_up, compact, imagenet, odds, pd3net
+from edge_daemon.training.networks import close_up, compact, imagenet, odds, pd3net, portrait
 from edge_daemon.training.networks.family import Family
 from edge_daemon.training.simulated import doorway_example, hard_example, ragged_example, training_example
 from edge_daemon.training.simulator.geometry import Rng, chance, pick
+from edge_daemon.training.stream import augmented
 
 Draw = Callable[[Rng], Example]
 Special = Callable[[Rng, tuple[int, int]], Example]
@@ -29,6 +30,8 @@ MUON_RATE, MUON_DECAY = 7e-3, 0.04
 SPECIAL_SHARES: dict[Special, float] = {hard_example: 0.28, doorway_example: 0.15, ragged_example: 0.2}
 CLOSE_UP_RATE, CLOSE_UPS_PER_FRAME = 5e-3, 8
 CLOSE_UP_USES = 3  # of each window. With many more, the network learns them by heart
+PORTRAIT_RATE, PORTRAITS_PER_FRAME, PORTRAIT_USES = 3e-3, 4, 4
+PORTRAIT_STEPS = 0.2  # for each step of the first network
 ADAPTING_CLOSE_UP_STEPS = 0.25  # for each step of the first network
 EASY_SHARE = 0.12  # of the curriculum's steps
 PRUNING_SAMPLES = 12
@@ -82,22 +85,31 @@ def _mixed(rng: Rng, draw: Draw) -> Example:
     return pick(rng, SPECIAL_SHARES)(rng, compact.INPUT_SIZE) if special else draw(rng)
 
 
-def compact_stages(draw: Draw, budget: Budget) -> list[Stage]:
+def compact_stages(draw: Draw, budget: Budget) -> list[Stage[Example]]:
     mixed = partial(_mixed, draw=draw)
-    return [Stage("compact", compact.FAMILY, mixed, _muon, budget.steps, budget.batch_size, budget.uses(8))]
+    return [Stage("compact", compact.FAMILY, mixed, augmented, _muon, budget.steps, budget.batch_size, budget.uses(8))]
 
 
-def close_up_stages(network: close_up.CloseUp, draw: Draw, budget: Budget, adapting: bool = False) -> list[Stage]:
+def close_up_stages(
+    network: close_up.CloseUp, draw: Draw, budget: Budget, adapting: bool = False
+) -> list[Stage[Example]]:
     optimisers = partial(adam, rate=1e-4) if adapting else partial(_muon, rate=CLOSE_UP_RATE)
     steps = ceil(budget.steps * ADAPTING_CLOSE_UP_STEPS) if adapting else budget.steps
     batch_size, uses = CLOSE_UPS_PER_FRAME * budget.batch_size, budget.uses(CLOSE_UP_USES)
     varied = partial(close_ups.varied, side_px=network.input_shape[-1])
-    return [Stage("close-ups", close_up.LESSON, draw, optimisers, steps, batch_size, uses, varied)]
+    return [Stage("close-ups", close_up.LESSON, draw, varied, optimisers, steps, batch_size, uses)]
 
 
-def pd3net_stages(draw: Draw, budget: Budget) -> list[Stage]:
+def portrait_stages(budget: Budget) -> list[Stage[portraits.Sitting]]:
+    draw, optimisers = portraits.SittingSource(), partial(_muon, rate=PORTRAIT_RATE)
+    steps, batch_size = ceil(PORTRAIT_STEPS * budget.steps), PORTRAITS_PER_FRAME * budget.batch_size
+    uses = budget.uses(PORTRAIT_USES)
+    return [Stage("portraits", portrait.LESSON, draw, portraits.as_tracked, optimisers, steps, batch_size, uses)]
+
+
+def pd3net_stages(draw: Draw, budget: Budget) -> list[Stage[Example]]:
     optimisers = partial(adam, rate=1e-3) if budget.as_paper else _muon
-    return [Stage("pd3net", pd3net.FAMILY, draw, optimisers, budget.steps, budget.batch_size, uses=3)]
+    return [Stage("pd3net", pd3net.FAMILY, draw, augmented, optimisers, budget.steps, budget.batch_size, uses=3)]
 
 
 def _patch_of(rng: Rng, draw: Draw, people: bool) -> Example:
@@ -106,7 +118,7 @@ def _patch_of(rng: Rng, draw: Draw, people: bool) -> Example:
     return example if people else replace(example, labels=hidden)
 
 
-def odds_stages(draw: Draw, budget: Budget, curriculum: bool = True) -> list[Stage]:
+def odds_stages(draw: Draw, budget: Budget, curriculum: bool = True) -> list[Stage[Example]]:
     """Algorithm 1: every class but people, and then all of them at a lower rate."""
     optimisers, rates = (sgd, (5e-4, 2.5e-4)) if budget.as_paper else (_odds_adam, (4e-4, 3e-4))
     easy_steps = round(EASY_SHARE * budget.steps) * curriculum
@@ -116,6 +128,7 @@ def odds_stages(draw: Draw, budget: Budget, curriculum: bool = True) -> list[Sta
             name,
             odds.FAMILY,
             partial(_patch_of, draw=draw, people=people),
+            augmented,
             partial(optimisers, rate=rate),
             steps,
             budget.batch_size,
@@ -125,12 +138,12 @@ def odds_stages(draw: Draw, budget: Budget, curriculum: bool = True) -> list[Sta
     ]
 
 
-def adapting_stages(family: Family, draw: Draw, budget: Budget) -> list[Stage]:
+def adapting_stages(family: Family, draw: Draw, budget: Budget) -> list[Stage[Example]]:
     """Fine-tuning. PD3net changes to SGD with momentum for it, as in its paper."""
     if family is odds.FAMILY:
         return odds_stages(draw, budget, curriculum=False)
     optimisers = partial(sgd, rate=2e-4) if family is pd3net.FAMILY else partial(adam, rate=1e-4)
-    return [Stage("adapting", family, draw, optimisers, budget.steps, budget.batch_size, uses=3)]
+    return [Stage("adapting", family, draw, augmented, optimisers, budget.steps, budget.batch_size, uses=3)]
 
 
 def _samples(draw: Draw, rng: Rng) -> Tensor:

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor, nn
 
 from edge_daemon.errors import UserError
-from edge_daemon.inference.close_ups import carried_graph
+from edge_daemon.inference.description import EXTRAS, carried_graphs
 from edge_daemon.inference.models import find_model
 from edge_daemon.inference.runtimes import metadata
 from edge_daemon.training.networks import compact, odds, pd3net
@@ -61,7 +61,7 @@ def restored(engine: str) -> tuple[nn.Module, Family]:
         weights, convolutions = _weights(onnx.load(model.onnx).graph)
         network, family = _empty(model.description.decoder, [len(weight) for weight, *_ in convolutions], weights)
         _fill(network, family.description.input_shape, convolutions)
-        free = {"thresholds", "outputs", "close_up"}
+        free = {"thresholds", "outputs", *EXTRAS}
         if model.description.model_dump(exclude=free) != family.description.model_dump(exclude=free):
             raise ValueError
     except (LookupError, ValueError, RuntimeError):
@@ -71,7 +71,7 @@ def restored(engine: str) -> tuple[nn.Module, Family]:
 
 def restored_close_up(engine: str) -> CloseUp | None:
     path = find_model(engine).onnx
-    if not path or not (graph := carried_graph(metadata(path))):
+    if not path or not (graph := carried_graphs(metadata(path)).get("close_up")):
         return None
     carried = onnx.load_from_string(graph).graph
     network = CloseUp(side_px=carried.input[0].type.tensor_type.shape.dim[-1].dim_value)

@@ -1,7 +1,7 @@
 """A training run from start to finish: what it starts from, what it learns from, and the files it leaves."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -20,6 +20,7 @@ from edge_daemon.training.labels import Example
 from edge_daemon.training.networks import compact, odds, pd3net
 from edge_daemon.training.networks.close_up import CloseUp
 from edge_daemon.training.networks.family import Family
+from edge_daemon.training.networks.portrait import Loads
 from edge_daemon.training.recipes import Budget, Draw
 from edge_daemon.training.restore import restored, restored_close_up
 from edge_daemon.training.simulated import detailed_example
@@ -63,40 +64,41 @@ class Run:
         if loop.is_leader():
             path.write_text(text)
 
+    def _train(self, network: nn.Module, stages: Sequence[loop.Stage[Any]]) -> None:
+        loop.train(network, stages, self.folder, self.seed, self.workers, self.budget.replays)
+
+    def _train_close_ups(self, close_up: CloseUp, first: nn.Module, adapting: bool) -> None:
+        with running(export.to_onnx(first, compact.FAMILY.description)) as detector:
+            draw = CloseUpSource(self._mixed(detailed_example, Entry.load), detector)
+            self._train(close_up, recipes.close_up_stages(close_up, draw, self.budget, adapting))
+
     def _finish(
-        self, network: nn.Module, family: Family, stages: list[loop.Stage], name: str, close_up: CloseUp | None = None
+        self, network: nn.Module, family: Family, name: str, close_up: CloseUp | None = None, loads: Loads | None = None
     ) -> Path:
-        train = partial(
-            loop.train, folder=self.folder, seed=self.seed, workers=self.workers, replays=self.budget.replays
-        )
-        train(network, stages)
-        if close_up:
-            with running(export.to_onnx(network, family.description)) as detector:
-                draw = CloseUpSource(self._mixed(detailed_example, Entry.load), detector)
-                stages = recipes.close_up_stages(
-                    close_up, draw, self.budget, adapting=any(stage.name == "adapting" for stage in stages)
-                )
-                train(close_up, stages)
         path = self.folder / f"{name}.onnx"
         if loop.is_leader():
-            finish(network, family, lambda: self._validation(family), path, close_up)
+            finish(network, family, lambda: self._validation(family), path, close_up, loads)
         return path
 
     def compact(self) -> Path:
         self._start(model="compact")
-        stages = recipes.compact_stages(self._draw(compact.FAMILY), self.budget)
-        return self._finish(compact.Compact(), compact.FAMILY, stages, "compact", CloseUp())
+        network, close_up = compact.Compact(), CloseUp()
+        self._train(network, recipes.compact_stages(self._draw(compact.FAMILY), self.budget))
+        self._train_close_ups(close_up, network, adapting=False)
+        self._train(loads := Loads(close_up), recipes.portrait_stages(self.budget))
+        return self._finish(network, compact.FAMILY, "compact", close_up, loads)
 
     def pd3net(self, width: float) -> Path:
         self._start(model="pd3net", width=width)
-        stages = recipes.pd3net_stages(self._draw(pd3net.FAMILY), self.budget)
-        return self._finish(pd3net.Pd3net(width), pd3net.FAMILY, stages, "pd3net")
+        self._train(network := pd3net.Pd3net(width), recipes.pd3net_stages(self._draw(pd3net.FAMILY), self.budget))
+        return self._finish(network, pd3net.FAMILY, "pd3net")
 
     def odds(self, width: str, imagenet: Path | None, curriculum: bool) -> Path:
         self._start(model=f"odds_{width}", curriculum=curriculum)
         draw = self._draw(odds.FAMILY)
         network = recipes.odds_from_imagenet(width, imagenet, draw, self.seed)
-        return self._finish(network, odds.FAMILY, recipes.odds_stages(draw, self.budget, curriculum), f"odds_{width}")
+        self._train(network, recipes.odds_stages(draw, self.budget, curriculum))
+        return self._finish(network, odds.FAMILY, f"odds_{width}")
 
     def pruned(self, engine: str, width: str, method: str, curriculum: bool) -> Path:
         wide, family = restored(engine)
@@ -107,10 +109,14 @@ class Run:
         self._start(pruned=engine, to=width, method=method, curriculum=curriculum)
         draw = self._draw(family)
         network = recipes.narrowed(wide, width, method, draw, self.seed)
-        return self._finish(network, family, recipes.odds_stages(draw, self.budget, curriculum), f"odds_{width}")
+        self._train(network, recipes.odds_stages(draw, self.budget, curriculum))
+        return self._finish(network, family, f"odds_{width}")
 
     def adapted(self, engine: str) -> Path:
         network, family = restored(engine)
         self._start(adapted=engine)
-        stages = recipes.adapting_stages(family, self._draw(family), self.budget)
-        return self._finish(network, family, stages, Path(engine).stem.lower(), restored_close_up(engine))
+        self._train(network, recipes.adapting_stages(family, self._draw(family), self.budget))
+        if close_up := restored_close_up(engine):
+            self._train_close_ups(close_up, network, adapting=True)
+        # Portraits cannot learn from a site's labels, and would outvote what those taught, so they are left out.
+        return self._finish(network, family, Path(engine).stem.lower(), close_up)

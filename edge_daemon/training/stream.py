@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from math import ceil
+from typing import Generic, TypeVar
 
 import cv2
 import numpy as np
@@ -16,6 +17,7 @@ from edge_daemon.training.labels import Example
 from edge_daemon.training.simulator.geometry import Rng, chance
 
 POOL_BATCHES = 100
+Drawn = TypeVar("Drawn")
 
 
 def augmented(rng: Rng, example: Example) -> Example:
@@ -27,12 +29,12 @@ def augmented(rng: Rng, example: Example) -> Example:
 
 
 @dataclass
-class Batches(IterableDataset[list[Tensor]]):
+class Batches(IterableDataset[list[Tensor]], Generic[Drawn]):
     """A small network learns from a frame faster than it is drawn, so each has several `uses` from a rolling pool."""
 
-    draw: Callable[[Rng], Example]
-    vary: Callable[[Rng, Example], Example]
-    encode: Callable[[Example], tuple[Floats, ...]]
+    draw: Callable[[Rng], Drawn]
+    vary: Callable[[Rng, Drawn], Drawn]
+    encode: Callable[[Drawn], tuple[Floats, ...]]
     batch_size: int
     uses: int
     first_batches: int  # drawn for the pool before any is given

@@ -7,31 +7,36 @@ import numpy as np
 
 from edge_daemon.bundled import DEMO_CLIP, SAMPLE_FRAME
 from edge_daemon.config.settings import Settings
-from edge_daemon.inference.close_ups import carried_graph
 from edge_daemon.inference.detector import Detector
-from edge_daemon.inference.runtimes import metadata
 from edge_daemon.sensors.recordings import PngRecording
 from edge_daemon.training.close_ups import CloseUpSource, varied
-from edge_daemon.training.networks.close_up import LESSON
+from edge_daemon.training.networks import close_up, portrait
+from edge_daemon.training.portraits import SittingSource
 from edge_daemon.training.simulated import detailed_example
 
 step, folder = sys.argv[1], Path(sys.argv[2])
 frames = [*PngRecording(SAMPLE_FRAME).frames(), *list(PngRecording(DEMO_CLIP).frames())[25:140:42]]
 for model in sorted(folder.glob("*.onnx")):
     detector = Detector(Settings(engine=str(model), runtime="cpu", precision="fp32"))
-    looks = folder / "close-ups" / model.name
+    extras = {"close_up": (detector.close_ups, (0.05, 1, 0.5)), "portrait": (detector.portraits, (0.5,))}
     if step == "prepare":
         np.save(folder / "inputs.npy", [detector.preprocess(frame).copy() for frame in frames])
-        looks.parent.mkdir(exist_ok=True)
-        looks.write_bytes(carried_graph(metadata(model)))
         side_px = detector.close_ups.runtime.input_shape[-1]
-        rng, source = np.random.default_rng(0), CloseUpSource(detailed_example, detector)
-        np.save(looks.with_name("inputs.npy"), [[LESSON.inputs(varied(rng, source(rng), side_px)) for _ in range(12)]])
+        rng, suspects, walkers = np.random.default_rng(0), CloseUpSource(detailed_example, detector), SittingSource()
+        batches = {
+            "close_up": [close_up.LESSON.inputs(varied(rng, suspects(rng), side_px)) for _ in range(12)],
+            "portrait": [portrait.LESSON.encode(walkers(rng))[0] for _ in range(12)],
+        }
+        for name, graph in detector.extra_graphs().items():
+            (folder / name).mkdir(exist_ok=True)
+            (folder / name / model.name).write_bytes(graph)
+            np.save(folder / name / "inputs.npy", [batches[name]])
         continue
-    ours = detector.close_ups.runtime.run(np.load(looks.with_name("inputs.npy"))[0])
-    theirs = np.load(looks.with_name(f"{step}-{model.stem}.npz")).values()
-    for our, their, tolerance in zip(ours, theirs, (0.05, 1, 0.5), strict=True):
-        np.testing.assert_allclose(our, their[0], atol=tolerance)
+    for name, (network, tolerances) in extras.items():
+        ours = network.runtime.run(np.load(folder / name / "inputs.npy")[0])
+        theirs = np.load(folder / name / f"{step}-{model.stem}.npz").values()
+        for our, their, tolerance in zip(ours, theirs, tolerances, strict=True):
+            np.testing.assert_allclose(our, their[0], atol=tolerance)
     total = gap = 0
     for frame, *outputs in zip(frames, *np.load(folder / f"{step}-{model.stem}.npz").values(), strict=True):
         ours, theirs = detector.scan(frame, detector.thresholds), detector.decode(frame, outputs, detector.thresholds)

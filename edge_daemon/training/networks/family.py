@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 import numpy as np
 from torch import Tensor
@@ -13,10 +13,11 @@ from edge_daemon.inference.preprocess import PREPROCESSORS
 from edge_daemon.training.labels import Example
 
 Loss = Callable[[tuple[Tensor, ...], list[Tensor]], dict[str, Tensor]]
+Drawn_contra = TypeVar("Drawn_contra", contravariant=True)
 
 
-class Lesson(Protocol):
-    def encode(self, example: Example) -> tuple[Floats, ...]:
+class Lesson(Protocol[Drawn_contra]):
+    def encode(self, example: Drawn_contra, /) -> tuple[Floats, ...]:
         """The network's input, followed by what `loss` wants."""
 
     @property

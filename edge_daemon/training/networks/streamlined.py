@@ -11,9 +11,10 @@ from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from edge_daemon.training.networks.close_up import CloseUp
 from edge_daemon.training.networks.compact import GEOMETRY_UNIT_PX, Compact
+from edge_daemon.training.networks.portrait import Loads
 
 RUN_PX = 4
-_Network = TypeVar("_Network", Compact, CloseUp)
+_Network = TypeVar("_Network", Compact, CloseUp, Loads)
 
 
 class _RunsOfPixels(nn.Module):
@@ -101,4 +102,10 @@ def streamlined_close_up(network: CloseUp) -> CloseUp:
     for name, head in (("votes", network.votes), ("heads", network.heads)):
         if head:
             network.set_submodule(name, _Product(head))
+    return network
+
+
+def streamlined_portrait(network: Loads) -> Loads:
+    network = _rearranged(network, "down4.0")
+    network.set_submodule("votes", _Product(network.votes))
     return network

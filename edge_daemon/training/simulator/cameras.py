@@ -31,6 +31,7 @@ class Camera:
     height_m: float
     tilt: float
     roll: float = 0
+    part: tuple[float, float, float, float] = (-1, -1, 1, 1)  # of the whole picture: left, top, right, bottom
 
     @classmethod
     def sample(cls, rng: Rng, sensor: Sensor, mount: Mount) -> "Camera":
@@ -53,6 +54,12 @@ class Camera:
 
     def at_width(self, width: int) -> "Camera":
         return self.resized((width, round(width * self.size[1] / self.size[0])))
+
+    def cropped(self, left: int, top: int, right: int, bottom: int) -> "Camera":
+        """Sees only these pixels of the whole picture, which are quicker to draw."""
+        lens = replace(self.intrinsics, cx=self.intrinsics.cx - left, cy=self.intrinsics.cy - top)
+        part = 2 * np.divide((left, top, right, bottom), self.size * 2) - 1
+        return replace(self, size=(right - left, bottom - top), intrinsics=lens, part=tuple(part.tolist()))
 
     @cached_property
     def to_optical(self) -> Array:

@@ -31,6 +31,7 @@ class _Exposure:
 
     size: tuple[int, int]
     lens: Intrinsics
+    part: tuple[float, float, float, float]
     fixed: Rng
     rng: Rng
 
@@ -66,8 +67,9 @@ class _Exposure:
 
     def off_axis(self) -> Image:
         """The squared distance from the image's centre: 1 in the middle of each side."""
-        width, height = self.size
-        across, down = (np.linspace(-1, 1, n, dtype=np.float32) ** 2 for n in (width, height))
+        (width, height), (left, top, right, bottom) = self.size, self.part
+        across = np.linspace(left, right, width, dtype=np.float32) ** 2
+        down = np.linspace(top, bottom, height, dtype=np.float32) ** 2
         return across + down[:, None]
 
 
@@ -139,7 +141,7 @@ _MODELS = {"kinect2": _time_of_flight, "d435": _stereo, "structured-light": _str
 
 def measure(camera: Camera, nearness: Image, reflectance: Image, character: int, rng: Rng) -> DepthImage:
     """What `camera` reads from perfect inverse depth. Frames with one `character` seed come from one unit."""
-    shot = _Exposure(camera.size, camera.intrinsics, np.random.default_rng(character), rng)
+    shot = _Exposure(camera.size, camera.intrinsics, camera.part, np.random.default_rng(character), rng)
     depth_m = _MODELS[camera.sensor](shot, nearness, reflectance)
     if chance(shot.fixed, 0.25):  # shiny and sunlit patches
         depth_m[shot.field(shot.fixed.uniform(0.04, 0.2), shot.fixed) + 0.25 * shot.field(0.012) > 1.9] = 0

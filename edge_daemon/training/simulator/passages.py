@@ -106,7 +106,9 @@ class Doorway:
             name: ((p[:2] / p[2] + 0.5) / self.camera.size).clip(0, 1).round(4).tolist() for name, p in pixels.items()
         }
 
-    def walkers(self, workshop: Workshop, case: Case, way: int, start_s: float = 0.3) -> list[Walker]:
+    def walkers(
+        self, workshop: Workshop, case: Case, way: int, start_s: float = 0.3, hard: bool = False
+    ) -> list[Walker]:
         """The people of one case. `way` is 1 for going in and -1 for going out."""
         rng = workshop.rng
         lane = rng.uniform(-0.3, 0.3)
@@ -115,9 +117,8 @@ class Doorway:
         def walker(way: int, lane: float, delay_s: float = 0, child: bool = False) -> Walker:
             activities: dict[Case, Activity] = {"running": "running", "wheelchair": "wheelchair"}
             busy = case in ("trolley", "wheelchair", "running")
-            person = Person.sample(
-                workshop, activities.get(case, "walking"), [] if busy else belongings(rng, 0.6), child
-            )
+            carrying = [] if busy else belongings(rng, 0.85 if hard else 0.6, hard)
+            person = Person.sample(workshop, activities.get(case, "walking"), carrying, child)
             pushing = Assembly()
             if case == "trolley":
                 cart = furniture.trolley(rng)

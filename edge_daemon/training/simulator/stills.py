@@ -64,7 +64,7 @@ def _crowd(workshop: Workshop, room: Room, count: int, hard: bool) -> list[Thing
     return things
 
 
-def _left_lying(workshop: Workshop, room: Room) -> list[Thing]:
+def left_lying(workshop: Workshop, room: Room) -> list[Thing]:
     rng = workshop.rng
     spots = [(surface, {"laptop": 3, "cup": 2, "box": 1, "backpack": 1.0}) for surface in room.contents.surfaces]
     spots = [spot for spot in spots if chance(rng, 0.25)]
@@ -121,5 +121,5 @@ def still(
         room.darken(rng)
     if ragged or chance(rng, 0.5):
         room.blot(rng)
-    things += [*_left_lying(workshop, room), Thing(None, room.contents.shape)]
+    things += [*left_lying(workshop, room), Thing(None, room.contents.shape)]
     return render(camera, things, int(rng.integers(1 << 31)), rng)

@@ -46,11 +46,12 @@ class Portrait:
         x, y = walk.x + MIDDLE_AHEAD_M * ahead_x, walk.y + MIDDLE_AHEAD_M * ahead_y
         z = MIDDLE_SHARE * walk.height_m - camera_height_m
         x = x or 1e-6  # straight below the camera, any way will do for upright
-        away_m, self._range_m = hypot(x, y), max(hypot(x, y, z), NEAREST_M)
+        away_m, distance_m = hypot(x, y), hypot(x, y, z)
+        self._range_m = max(distance_m, NEAREST_M)
         across = STEP_M / away_m * (1 if ahead_x * y > ahead_y * x else -1)
-        down = STEP_M / away_m / hypot(x, y, z)
+        down = STEP_M / away_m / distance_m
         rays = np.array([[y * across, x * z * down, x], [-x * across, y * z * down, y], [0, -(away_m**2) * down, z]])
-        rays[:, 2] *= self._range_m / hypot(x, y, z)
+        rays[:, 2] *= self._range_m / distance_m
         rays[:, 2] -= (SIDE_PX - 1) / 2 * (rays[:, 0] + rays[:, 1])
         in_camera = floor_axes.T @ rays
         self.to_frame: Array = np.array([[lens.fx, 0, lens.cx], [0, lens.fy, lens.cy], [0, 0, 1]]) @ in_camera

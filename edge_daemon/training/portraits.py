@@ -111,7 +111,7 @@ def _sittings(rng: Rng) -> Iterator[Sitting]:
     scene = replace(doorway, camera=camera).frame(rng, walkers, time_s, swinging=case == "door")
     assert scene.owners is not None
     for n, walk in walks.items():
-        first = sum(len(walker.person.loads) + 3 for walker in walkers[:n])
+        first = sum(walker.thing_count for walker in walkers[:n])
         plain = any(label.identity == first and not label.difficult for label in scene.labels)
         if not plain and not any(load.item.size[1] > CANOPY_WIDTH_M for load in walkers[n].person.loads):
             continue

@@ -65,9 +65,14 @@ class Walker:
     def carrying(self) -> list[str]:
         return sorted({load.item.label for load in self.person.loads if load.item.label})
 
+    @property
+    def thing_count(self) -> int:
+        """The person, each load, a wheelchair and what they push. The last two may be empty."""
+        return len(self.person.loads) + 3
+
     def things(self, time_s: float, to_world: Array) -> list[Thing]:
         if not self.times_s[0] <= time_s <= self.times_s[-1]:
-            return [Thing(None, Assembly())] * (len(self.person.loads) + 3)  # keeps everyone's identity in place
+            return [Thing(None, Assembly())] * self.thing_count  # keeps everyone's identity in place
         x, y, heading, phase, pace = self.route[np.searchsorted(self.times_s, time_s)].tolist()
         frame = to_world @ placement((x, y, 0), heading)
         things = self.person.things(frame[0, 3], frame[1, 3], np.arctan2(frame[1, 0], frame[0, 0]), phase, pace)

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 DepthImage = NDArray[np.uint16]
 Floats = NDArray[np.float32]
+Array = NDArray[np.float64]
 
 
 @dataclass(frozen=True, slots=True)

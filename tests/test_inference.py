@@ -1,5 +1,4 @@
 import json
-from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -215,11 +214,16 @@ def test_skipping_still_frames_rests_the_network_and_delays_nobody(camera, mount
     for time_s, example in doorway.film(rng, walkers, fps=10):
         frame = DepthFrame(example.depth_mm, example.intrinsics, time_s)
         someone = PERSON in detector.detect(frame, LENIENCY).labels and bool(example.labels)
-        if gate.needs_inference(frame):
+        if gate.needs_inference(frame, empty=True):
             seen += someone
         else:
             skipped += 1
             assert not someone
     assert seen >= 3
     assert skipped > 20
-    assert gate.needs_inference(replace(frame, time_s=frame.time_s + 2))
+
+
+@pytest.mark.parametrize(("empty", "looks_s"), [(False, [0, 2, 4, 6, 8, 10]), (True, [0, 10])])
+def test_a_still_picture_is_looked_at_again_and_more_often_while_someone_is_in_it(empty, looks_s):
+    gate, floor = StillnessGate(), np.full((424, 512), 3000, np.uint16)
+    assert [n for n in range(12) if gate.needs_inference(DepthFrame(floor, KINECT2_INTRINSICS, n), empty)] == looks_s

@@ -40,7 +40,7 @@ class Pipeline:
 
     def step(self, frame: DepthFrame) -> list[Event]:
         self.frames += 1
-        changed = not self._gate or self._gate.needs_inference(frame)
+        changed = not self._gate or self._gate.needs_inference(frame, empty=not self.scene.tracks)
         if changed:
             self.covered = is_covered(frame)
         if self.covered:

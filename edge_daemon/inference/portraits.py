@@ -9,11 +9,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_daemon.frames import DepthFrame, DepthImage, Floats, Intrinsics
+from edge_daemon.frames import Array, DepthFrame, DepthImage, Floats, Intrinsics
 from edge_daemon.inference.preprocess import CHANNELS, relief_over
 from edge_daemon.inference.runtimes import OnnxRuntime
-
-Array = NDArray[np.float64]
 
 SIDE_PX = 80
 STEP_M = 0.019

@@ -8,7 +8,7 @@ from edge_daemon.frames import DepthFrame, DepthImage
 from edge_daemon.inference.preprocess import shrink
 
 CELL_RAD = 0.011  # a head spans two cells at 8 m
-REFRESH_S = 2
+REFRESH_S, EMPTY_REFRESH_S = 2, 10  # whoever enters an empty room changes the picture
 ALERT_S = 0.5
 # Noise moves single cells and thin outlines, and speckles the rims of holes. A body moves a patch.
 _MOVED_PATCH = np.ones((2, 2), np.uint8)
@@ -26,14 +26,15 @@ class StillnessGate:
         self._seen: DepthImage = np.empty((0, 0), np.uint16)
         self._seen_s = self._changed_s = -float("inf")
 
-    def needs_inference(self, frame: DepthFrame) -> bool:
+    def needs_inference(self, frame: DepthFrame, empty: bool) -> bool:
         height, width = frame.depth_mm.shape
         lens = frame.intrinsics
         columns, rows = (min(n, int(n / (f * CELL_RAD)) + 1) for n, f in ((width, lens.fx), (height, lens.fy)))
         cells = shrink(frame.depth_mm, columns, rows)
         if cells.shape != self._seen.shape or self._differs(cells):
             self._changed_s = frame.time_s
-        if frame.time_s - self._changed_s > ALERT_S and frame.time_s - self._seen_s < REFRESH_S:
+        rest_s = EMPTY_REFRESH_S if empty else REFRESH_S
+        if frame.time_s - self._changed_s > ALERT_S and frame.time_s - self._seen_s < rest_s:
             return False
         self._seen, self._seen_s = cells, frame.time_s
         return True

@@ -5,12 +5,10 @@ from functools import cached_property
 from math import asin, atan2, cos, degrees, radians, sin
 
 import numpy as np
-from numpy.typing import NDArray
 
 from edge_daemon.config.site import Mount
-from edge_daemon.frames import DepthFrame, Floats, Intrinsics
+from edge_daemon.frames import Array, DepthFrame, Floats, Intrinsics
 
-Array = NDArray[np.float64]
 Spot = tuple[float, float]
 
 SAMPLES_ACROSS = 48

@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 
 from edge_daemon.classes import PERSON
 from edge_daemon.detections import Detections
-from edge_daemon.frames import DepthFrame, Intrinsics
+from edge_daemon.frames import Array, DepthFrame, Intrinsics
 from edge_daemon.inference.close_ups import FAINTEST_HEAD, MOST_LOOKS, PLAIN_HEAD, Window, suspicions, windows
 from edge_daemon.inference.detector import Detector
 from edge_daemon.training.evaluation import overlaps, person_closeness
 from edge_daemon.training.labels import Example
-from edge_daemon.training.simulator.geometry import Array, Rng, chance
+from edge_daemon.training.simulator.geometry import Rng, chance
 from edge_daemon.training.stream import augmented
 
 SURROUNDINGS_PX = 96  # of a window's own pixels: room to turn, zoom and shift it

@@ -5,7 +5,8 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_daemon.training.simulator.geometry import Array, Rng
+from edge_daemon.frames import Array
+from edge_daemon.training.simulator.geometry import Rng
 
 SEARCH_STEPS = 8
 WEAKEST_PENALTY = 1e-3  # as a share of the penalty that empties every row

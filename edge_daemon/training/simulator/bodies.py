@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from edge_daemon.training.simulator.geometry import Array, Mesh, Rng, chance
+from edge_daemon.frames import Array
+from edge_daemon.training.simulator.geometry import Mesh, Rng, chance
 
 BANK_PATH = Path(__file__).with_name("bodies.npz")
 _SPINE, _LIMBS = ("pelvis", "waist", "chest", "neck", "head"), ("shoulder", "elbow", "wrist", "hip", "knee", "ankle")

@@ -7,8 +7,8 @@ from typing import Literal
 
 import numpy as np
 
-from edge_daemon.frames import KINECT2_INTRINSICS, KINECT2_SIZE, Intrinsics
-from edge_daemon.training.simulator.geometry import Array, Rng, chance, placement
+from edge_daemon.frames import KINECT2_INTRINSICS, KINECT2_SIZE, Array, Intrinsics
+from edge_daemon.training.simulator.geometry import Rng, chance, placement
 
 Sensor = Literal["kinect2", "d435", "structured-light"]
 Mount = Literal["ceiling", "wall"]

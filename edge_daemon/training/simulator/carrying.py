@@ -6,9 +6,10 @@ from math import pi
 
 import numpy as np
 
+from edge_daemon.frames import Array
 from edge_daemon.training.simulator import bodies
 from edge_daemon.training.simulator.bodies import Body
-from edge_daemon.training.simulator.geometry import Array, chance, pick, placement
+from edge_daemon.training.simulator.geometry import chance, pick, placement
 from edge_daemon.training.simulator.items import Item, Workshop
 from edge_daemon.training.simulator.poses import SIDES, Limb, Posture, ear_arm, hanging_arm, holding_arm
 

@@ -10,7 +10,8 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-Array = NDArray[np.float64]
+from edge_daemon.frames import Array
+
 Triple = tuple[float, float, float]
 Rng = np.random.Generator
 T = TypeVar("T")

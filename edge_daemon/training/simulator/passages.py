@@ -7,10 +7,11 @@ from typing import Literal, get_args
 
 import numpy as np
 
+from edge_daemon.frames import Array
 from edge_daemon.training.labels import Example
 from edge_daemon.training.simulator import furniture
 from edge_daemon.training.simulator.cameras import OPTICS, Camera, Mount, Sensor
-from edge_daemon.training.simulator.geometry import Array, Assembly, Rng, chance, pick, placement
+from edge_daemon.training.simulator.geometry import Assembly, Rng, chance, pick, placement
 from edge_daemon.training.simulator.items import Workshop
 from edge_daemon.training.simulator.people import Person, Thing
 from edge_daemon.training.simulator.poses import Activity

@@ -6,8 +6,9 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from edge_daemon.frames import Array
 from edge_daemon.training.simulator import bodies
-from edge_daemon.training.simulator.geometry import Array, Rng, chance, pick, placement
+from edge_daemon.training.simulator.geometry import Rng, chance, pick, placement
 
 Activity = Literal["walking", "running", "standing", "sitting", "bending", "crouching", "wheelchair"]
 SIDES = (1, -1)  # left, right

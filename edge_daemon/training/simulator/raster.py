@@ -6,8 +6,7 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_daemon.frames import Floats
-from edge_daemon.training.simulator.geometry import Array
+from edge_daemon.frames import Array, Floats
 
 NEAR_M = 0.05
 

@@ -5,10 +5,11 @@ from math import cos, hypot, pi, sin
 
 import numpy as np
 
+from edge_daemon.frames import Array
 from edge_daemon.training.simulator import furniture
 from edge_daemon.training.simulator.cameras import Camera
 from edge_daemon.training.simulator.furniture import Piece
-from edge_daemon.training.simulator.geometry import SHEET, Array, Assembly, Rng, chance, material, pick, placement
+from edge_daemon.training.simulator.geometry import SHEET, Assembly, Rng, chance, material, pick, placement
 
 _FREE_STANDING = {
     furniture.table: 4,

@@ -2,9 +2,10 @@
 
 from math import atan2, cos, pi, sin
 
+from edge_daemon.frames import Array
 from edge_daemon.training.labels import Example
 from edge_daemon.training.simulator.cameras import Camera
-from edge_daemon.training.simulator.geometry import Array, Rng, chance, pick, placement
+from edge_daemon.training.simulator.geometry import Rng, chance, pick, placement
 from edge_daemon.training.simulator.items import Workshop
 from edge_daemon.training.simulator.people import Person, Thing
 from edge_daemon.training.simulator.poses import Activity

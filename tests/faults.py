@@ -58,7 +58,8 @@ def run_daemon(broker, state_dir, frames=None, observer=None, **settings):
 
 
 def start_daemon(broker, state_dir, frames=None):
-    code = f"from tests.faults import run_daemon; run_daemon({broker!r}, {str(state_dir)!r}, {frames})"
+    daily = {"interval_minutes": 1440}  # a dropped interval would be counted among the dropped crossings
+    code = f"from tests.faults import run_daemon; run_daemon({broker!r}, {str(state_dir)!r}, {frames}, mqtt={daily})"
     return subprocess.Popen([sys.executable, "-c", code], cwd=ROOT)
 
 

@@ -32,6 +32,7 @@ _CASES: dict[Case, float] = {
     "wheelchair": 0.25,
 }
 FURNISHED_SHARE = 0.2
+MIMING_SHARE = 0.3
 PLACE_ERROR_M, SPEED_ERROR_M_S = 0.035, 0.2  # a tracker's standard deviations
 NEW_TRACK_SHARE = 0.1  # whose speed is not known yet
 MARGIN_PX = 4  # of a portrait's, for those errors
@@ -70,6 +71,12 @@ def _anywhere(workshop: Workshop, camera: Camera) -> Doorway:
     return Doorway(camera, to_world, room.contents.shape, None, int(rng.integers(1 << 31)))
 
 
+def _miming(walker: Walker) -> Walker:
+    """Empty hands in the pose of carrying. Without these, real people's slightly bent arms pass for umbrellas."""
+    loads = [load for load in walker.person.loads if load.item.label == "backpack"]
+    return replace(walker, person=replace(walker.person, loads=loads))
+
+
 def _walk(doorway: Doorway, walker: Walker, time_s: float) -> Walk | None:
     """None unless a tracker could have this head."""
     step = int(np.searchsorted(walker.times_s, time_s))
@@ -103,6 +110,7 @@ def _sittings(rng: Rng) -> Iterator[Sitting]:
     if sensor != "kinect2":  # they blur away anything finer
         doorway = doorway.resized(round(doorway.camera.size[0] * rng.uniform(0.5, 0.75)))
     walkers = doorway.walkers(workshop, case, 1 if chance(rng, 0.5) else -1, hard=True)
+    walkers = [_miming(walker) if chance(rng, MIMING_SHARE) else walker for walker in walkers]
     time_s = rng.normal(walkers[-1].crossing_s, 0.3 if furnished else 0.7)
     walks = {n: walk for n, walker in enumerate(walkers) if (walk := _walk(doorway, walker, time_s))}
     if not walks:

@@ -30,8 +30,7 @@ MUON_RATE, MUON_DECAY = 7e-3, 0.04
 SPECIAL_SHARES: dict[Special, float] = {hard_example: 0.28, doorway_example: 0.15, ragged_example: 0.2}
 CLOSE_UP_RATE, CLOSE_UPS_PER_FRAME = 5e-3, 8
 CLOSE_UP_USES = 3  # of each window. With many more, the network learns them by heart
-PORTRAIT_RATE, PORTRAITS_PER_FRAME, PORTRAIT_USES = 3e-3, 4, 4
-PORTRAIT_STEPS = 0.2  # for each step of the first network
+PORTRAIT_RATE, PORTRAITS_PER_FRAME, PORTRAIT_USES = 3e-3, 8, 4
 ADAPTING_CLOSE_UP_STEPS = 0.25  # for each step of the first network
 EASY_SHARE = 0.12  # of the curriculum's steps
 PRUNING_SAMPLES = 12
@@ -102,9 +101,8 @@ def close_up_stages(
 
 def portrait_stages(budget: Budget) -> list[Stage[portraits.Sitting]]:
     draw, optimisers = portraits.SittingSource(), partial(_muon, rate=PORTRAIT_RATE)
-    steps, batch_size = ceil(PORTRAIT_STEPS * budget.steps), PORTRAITS_PER_FRAME * budget.batch_size
-    uses = budget.uses(PORTRAIT_USES)
-    return [Stage("portraits", portrait.LESSON, draw, portraits.as_tracked, optimisers, steps, batch_size, uses)]
+    batch_size, uses = PORTRAITS_PER_FRAME * budget.batch_size, budget.uses(PORTRAIT_USES)
+    return [Stage("portraits", portrait.LESSON, draw, portraits.as_tracked, optimisers, budget.steps, batch_size, uses)]
 
 
 def pd3net_stages(draw: Draw, budget: Budget) -> list[Stage[Example]]:

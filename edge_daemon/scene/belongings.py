@@ -33,8 +33,8 @@ OWNER_UNSEEN_S = 0.6  # a backpack stays in view after its wearer's head, and is
 # A class's support is its root mean square strength over the looks at its side of a person, plus what portraits add.
 NEEDED = {"backpack": 0.58, "box": 0.74, "cup": 0.78, "gun": 0.6, "laptop": 0.5, "phone": 0.6, "umbrella": 0.56}
 RIVALRY = 0.1  # one thing in the hands can pass for several classes, so each must be this close to the best
-GUN_LEAD, PORTRAYED_GUN_LEAD = 0.45, 1.6  # over every other class and empty hands, since a false alert costs most
-BACK_SAY, HANDS_SAY = 0.8, 0.35  # support for each unit of a portrait's log odds
+GUN_LEAD, PORTRAYED_GUN_LEAD = 0.45, 1.8  # over every other class and empty hands, since a false alert costs most
+BACK_SAY, HANDS_SAY = 0.8, 0.5  # support for each unit of a portrait's log odds
 MOST_DOUBT = 0.7  # portraits know only simulated shapes, so steady and strong votes outweigh them
 TOO_SMALL = "cup", "phone"  # to show in a portrait, where any bent arm passes for them. It can only count against these
 MIN_LOOKS = 2

@@ -18,7 +18,7 @@ MASK_STRIDE = 4
 IN_HAND = CARRIED[1:]
 VOTES = (1, 1 + len(IN_HAND))  # for a backpack, and for empty hands or one class in them
 # Per carried class, the log odds at which a portrait adds nothing to the votes of objects. Fitted on passages.
-NEUTRAL = (-1.1, -1.5, -1.5, -1.2, -1.15, -0.8, -0.9)
+NEUTRAL = (-1.0, -1.5, -1.1, -1.4, -2.0, -1.3, -1.4)
 
 
 class Loads(nn.Module):

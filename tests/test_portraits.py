@@ -91,22 +91,30 @@ def test_the_layout_for_int8_does_the_same_arithmetic():
     torch.testing.assert_close(streamlined_portrait(network)(inputs), network.eval()(inputs), atol=1e-3, rtol=0)
 
 
+def judged(count, precision="auto"):
+    """Simulated walkers, each with the shipped network's odds for what is in the hands."""
+    rng, source = np.random.default_rng(0), SittingSource()
+    portraits = Detector(Settings(precision=precision)).portraits
+    for sitting in (source(rng) for _ in range(count)):
+        camera = sitting.camera
+        frame = DepthFrame(sitting.depth_mm, camera.intrinsics, 0)
+        yield sitting, portraits.log_odds(frame, [sitting.walk], camera.height_m, camera.to_optical[:3, :3].T)[0, 1:]
+
+
 @pytest.mark.parametrize("precision", ["auto", "fp32"])
 def test_the_shipped_network_names_loads_that_show(precision):
-    portraits, rng, source = (
-        Detector(Settings(precision=precision)).portraits,
-        np.random.default_rng(0),
-        SittingSource(),
-    )
-    right = Counter()
-    for sitting in (source(rng) for _ in range(400)):
-        camera, shown = sitting.camera, sitting.portrait.cut(sitting.loads)
-        frame = DepthFrame(sitting.depth_mm, camera.intrinsics, 0)
-        (odds,) = portraits.log_odds(frame, [sitting.walk], camera.height_m, camera.to_optical[:3, :3].T)
-        if (shown > 1).sum() > 30:
-            right[CARRIED[1 + odds[1:].argmax()] in sitting.carrying] += 1
-    assert right.total() > 100
-    assert right[True] > 0.85 * right.total()
+    right = [
+        CARRIED[1 + odds.argmax()] in sitting.carrying
+        for sitting, odds in judged(400, precision)
+        if (sitting.portrait.cut(sitting.loads) > 1).sum() > 30
+    ]
+    assert len(right) > 100
+    assert np.mean(right) > 0.9
+
+
+def test_the_shipped_network_seldom_takes_a_pose_for_a_load(monkeypatch):
+    monkeypatch.setattr("edge_daemon.training.portraits.MIMING_SHARE", 1)
+    assert np.mean([odds.max() > 1.5 for _, odds in judged(150)]) < 0.15
 
 
 def portrayed(stage, frames, odds=None):

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from math import cos, pi, sin
 
+from edge_daemon.frames import Array
 from edge_daemon.training.simulator.geometry import (
     BALL,
     CANOPY,
@@ -14,7 +15,6 @@ from edge_daemon.training.simulator.geometry import (
     LUMPS,
     ORIGIN,
     SACKS,
-    Array,
     Assembly,
     Rng,
     Triple,

@@ -7,6 +7,7 @@ from math import pi
 import numpy as np
 
 from edge_daemon.classes import ClassName
+from edge_daemon.frames import Array
 from edge_daemon.training.simulator import bodies
 from edge_daemon.training.simulator.bodies import Body
 from edge_daemon.training.simulator.carrying import Carrier, Load
@@ -19,7 +20,6 @@ from edge_daemon.training.simulator.geometry import (
     DRAPES,
     LUMPS,
     TYRE,
-    Array,
     Assembly,
     Part,
     Rng,

@@ -130,7 +130,7 @@ def portrayed(stage, frames, odds=None):
         frame, found = staged(things, number / stage.fps)
         looked_s = (number - number % (stage.fps // 6)) / stage.fps
         stage.scene.see(frame, found, looked_s)
-        portrayal.catch_up(frame, looked_s)
+        portrayal.catch_up(frame, looked_s, few_frames=stage.fps == 6)
     stage.events += stage.scene.take_events()
     return batches
 

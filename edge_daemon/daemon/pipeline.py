@@ -56,7 +56,7 @@ class Pipeline:
         self.offer_objects(frame)
         events = self.report(frame.time_s)
         self.lookout.catch_up()
-        self.portrayal.catch_up(frame, self.lookout.looked_s)
+        self.portrayal.catch_up(frame, self.lookout.looked_s, self.lookout.few_frames)
         return events
 
     def idle(self, time_s: float) -> list[Event]:

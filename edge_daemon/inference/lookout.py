@@ -71,6 +71,7 @@ class Lookout:
         self._waiting: tuple[DepthFrame, Detections] | None = None
         self._seen_s = self._judged_s = -inf
         self.looked_s = -inf  # the time of the frame that the objects come from
+        self.few_frames = True  # so few that each has time for everything
 
     def see(self, frame: DepthFrame) -> Detections:
         """This frame's people, and the latest objects."""
@@ -78,18 +79,18 @@ class Lookout:
         if not detector.close_ups:
             self.looked_s = time_s
             return detector.detect(frame, self._leniency)
-        looking, few_frames = (time_s - last_s >= LOOK_EVERY_S for last_s in (self.looked_s, self._seen_s))
+        looking, self.few_frames = (time_s - last_s >= LOOK_EVERY_S for last_s in (self.looked_s, self._seen_s))
         faintest = detector.close_ups.faintest_head(self._thresholds[PERSON])
         found = detector.scan(frame, suspicions(faintest, SUSPICION if looking else inf))
         people = found[found.labels == PERSON] if looking else found
         if detector.close_ups.judges_heads:
             # Heads leave a frame to the objects if they can, so that no frame is slow with both.
-            if time_s - self._judged_s >= LOOK_EVERY_S and (few_frames or not looking):
+            if time_s - self._judged_s >= LOOK_EVERY_S and (self.few_frames or not looking):
                 self.judge_heads(detector.close_ups, frame, people[doubtful(people)])
             people = self._as_judged(people)
         if looking:
             self._waiting = frame, likeliest(found[found.labels != PERSON], people.positions_m, MOST_OBJECTS)
-        if few_frames:  # the next one is too long in coming
+        if self.few_frames:  # the next one is too long in coming
             self.catch_up()
         self._seen_s = time_s
         return people.joined(self._objects)

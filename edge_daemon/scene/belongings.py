@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from functools import partial
 from math import hypot, inf, sqrt
-from operator import attrgetter
 from typing import NamedTuple
 
 from edge_daemon.classes import CARRIED
@@ -98,9 +97,8 @@ def vote(tracks: list[Track], objects: list[Sighting], time_s: float, age_s: flo
 
 
 def walkers(tracks: list[Track], time_s: float) -> list[Track]:
-    """Those seen walking at this time. Whoever has waited longest for a portrait comes first."""
-    seen = (track for track in tracks if track.last.time_s == time_s and _is_walking(track))
-    return sorted(seen, key=attrgetter("portrayed_s", "portraits"))
+    """Those seen walking at this time."""
+    return [track for track in tracks if track.last.time_s == time_s and _is_walking(track)]
 
 
 def note_portrait(track: Track, log_odds: Sequence[float]) -> None:

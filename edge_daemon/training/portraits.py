@@ -2,18 +2,20 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from itertools import accumulate
 from math import pi
 
 import numpy as np
 from numpy.typing import NDArray
 
 from edge_daemon.classes import CLASSES
-from edge_daemon.frames import DepthImage
+from edge_daemon.frames import Array, DepthImage
 from edge_daemon.inference.portraits import SIDE_PX, Portrait, Walk
 from edge_daemon.training.simulator.cameras import Camera, Mount, Sensor
 from edge_daemon.training.simulator.geometry import Rng, chance, pick, placement
 from edge_daemon.training.simulator.items import Workshop
 from edge_daemon.training.simulator.passages import STEP_S, Case, Doorway, Walker
+from edge_daemon.training.simulator.rendering import render
 from edge_daemon.training.simulator.rooms import Room
 from edge_daemon.training.simulator.stills import left_lying
 
@@ -77,13 +79,11 @@ def _miming(walker: Walker) -> Walker:
     return replace(walker, person=replace(walker.person, loads=loads))
 
 
-def _walk(doorway: Doorway, walker: Walker, time_s: float) -> Walk | None:
+def _walk(doorway: Doorway, walker: Walker, centre: Array | None, time_s: float) -> Walk | None:
     """None unless a tracker could have this head."""
     step = int(np.searchsorted(walker.times_s, time_s))
-    if not 0 < step < len(walker.times_s):
+    if centre is None or not step:
         return None
-    centre = walker.things(time_s, doorway.to_world)[0].head_centre
-    assert centre is not None
     camera = doorway.camera
     xz, yz, depth_m = camera.projection @ (*centre, 1)
     if depth_m < 0.4 or not (0 < xz / depth_m < camera.size[0] and 0 < yz / depth_m < camera.size[1]):
@@ -112,22 +112,26 @@ def _sittings(rng: Rng) -> Iterator[Sitting]:
     walkers = doorway.walkers(workshop, case, 1 if chance(rng, 0.5) else -1, hard=True)
     walkers = [_miming(walker) if chance(rng, MIMING_SHARE) else walker for walker in walkers]
     time_s = rng.normal(walkers[-1].crossing_s, 0.3 if furnished else 0.7)
-    walks = {n: walk for n, walker in enumerate(walkers) if (walk := _walk(doorway, walker, time_s))}
+    things = doorway.things(walkers, time_s, swinging=case == "door")
+    by_identity = dict(zip(accumulate((walker.thing_count for walker in walkers), initial=0), walkers, strict=False))
+    walks = {
+        identity: walk
+        for identity, walker in by_identity.items()
+        if (walk := _walk(doorway, walker, things[identity].head_centre, time_s))
+    }
     if not walks:
         return
     camera = _cropped(doorway.camera, list(walks.values()))
-    scene = replace(doorway, camera=camera).frame(rng, walkers, time_s, swinging=case == "door")
+    scene = render(camera, things, doorway.character, rng)
     assert scene.owners is not None
-    for n, walk in walks.items():
-        first = sum(walker.thing_count for walker in walkers[:n])
-        plain = any(label.identity == first and not label.difficult for label in scene.labels)
-        if not plain and not any(load.item.size[1] > CANOPY_WIDTH_M for load in walkers[n].person.loads):
+    for identity, walk in walks.items():
+        walker = by_identity[identity]
+        plain = any(label.identity == identity and not label.difficult for label in scene.labels)
+        if not plain and not any(load.item.size[1] > CANOPY_WIDTH_M for load in walker.person.loads):
             continue
-        own = range(first + 1, first + 1 + len(walkers[n].person.loads))
+        own = range(identity + 1, identity + 1 + len(walker.person.loads))
         classes = [CLASSES.index(label.label) * (label.identity in own) for label in scene.labels]
-        yield Sitting(
-            scene.depth_mm, camera, walk, walkers[n].carrying, np.array([*classes, 0], np.uint8)[scene.owners]
-        )
+        yield Sitting(scene.depth_mm, camera, walk, walker.carrying, np.array([*classes, 0], np.uint8)[scene.owners])
 
 
 @dataclass

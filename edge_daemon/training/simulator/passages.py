@@ -171,8 +171,8 @@ class Doorway:
             waypoints.append((time_s + float(np.hypot(x - last_x, y - last_y)) / pace, x, y))
         return waypoints
 
-    def frame(self, rng: Rng, walkers: Sequence[Walker], time_s: float, swinging: bool) -> Example:
-        """A `swinging` door opens for the first walker."""
+    def things(self, walkers: Sequence[Walker], time_s: float, swinging: bool) -> list[Thing]:
+        """Each walker's, and then the scenery. A `swinging` door opens for the first walker."""
         scenery = Assembly(parts=list(self.room.parts))
         if self.wall_x is not None:
             # The leaf sweeps over the line, and goes on swinging when the walker has gone.
@@ -180,7 +180,10 @@ class Doorway:
             wall = furniture.doorway(DOORWAY_M, leaf if swinging else None)
             scenery.include(wall, self.to_world @ placement((self.wall_x, 0, 0)))
         things = [thing for walker in walkers for thing in walker.things(time_s, self.to_world)]
-        return render(self.camera, [*things, Thing(None, scenery)], self.character, rng)
+        return [*things, Thing(None, scenery)]
+
+    def frame(self, rng: Rng, walkers: Sequence[Walker], time_s: float, swinging: bool) -> Example:
+        return render(self.camera, self.things(walkers, time_s, swinging), self.character, rng)
 
     def film(
         self, rng: Rng, walkers: Sequence[Walker], fps: float, swinging: bool = False

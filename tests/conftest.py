@@ -19,6 +19,9 @@ def own_folders(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.delenv("ORT_DISABLE_TELEMETRY")  # a daemon under test has to set it by itself
+    # Tests run side by side, so threads that spin while they wait would starve those that have work.
+    monkeypatch.setenv("OMP_WAIT_POLICY", "passive")
+    monkeypatch.setenv("OPENBLAS_THREAD_TIMEOUT", "4")
     monkeypatch.chdir(tmp_path)
 
 

@@ -140,18 +140,9 @@ def test_bench_reports_every_stage_beside_the_baseline():
     assert result["people"] >= 1
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_installed_outside_the_checkout_it_does_the_same_job(source, short_clip, tmp_path):
-    if source == "wheel":
-        subprocess.run(
-            [sys.executable, "-m", "build", "--wheel", "--outdir", "dist", ROOT], check=True, capture_output=True
-        )
-    target = next(Path("dist").glob("*.whl")) if source == "wheel" else f"git+{ROOT.as_uri()}"
-    subprocess.run(
-        [sys.executable, "-m", "pip", "install", "--no-deps", "--target", "site", target],
-        check=True,
-        capture_output=True,
-    )
+def test_installed_from_a_fresh_clone_it_does_the_same_job(short_clip, tmp_path):
+    subprocess.run(["git", "clone", "--quiet", "--shared", ROOT, "clone"], check=True)
+    subprocess.run([sys.executable, "-m", "pip", "install", "--no-deps", "--target", "site", "./clone"], check=True)
     environment = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
     where = [sys.executable, "-c", "from edge_daemon.bundled import ENGINES; print(ENGINES)"]
     assert subprocess.check_output(where, env=environment, text=True).strip() == str(

@@ -27,7 +27,8 @@ def run(*command, **options):
 
 
 @pytest.mark.skipif(os.geteuid() != 0 or not shutil.which("systemd-analyze"), reason="needs root and systemd-analyze")
-def test_install_works_twice_passes_systemds_checks_and_uninstall_keeps_the_data(tmp_path):
+def test_install_works_twice_passes_systemds_checks_and_uninstall_keeps_the_data(tmp_path, monkeypatch):
+    monkeypatch.setenv("PIP_COMPILE", "false")  # it would take longer than all the rest
     root = tmp_path / "root"
     make = ["make", "-C", ROOT, f"DESTDIR={root}", f"PYTHON={sys.executable}"]
     run(*make, "install")

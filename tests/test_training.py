@@ -108,16 +108,16 @@ def test_replays_draw_whole_examples_from_the_latest_that_fit(slots):
 
 def test_training_resumes_under_torchrun_learns_and_exports_a_model_that_runs(monkeypatch):
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
-    arguments = ["train", "--output", "run", "--validation-frames", "8"]
+    arguments = ["train", "--output", "run", "--batch-size", "8", "--validation-frames", "8"]
     cli(*arguments, "--steps", "2", "--workers", "1")
     launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
     subprocess.run(
-        [*launcher, f"--master-port={free_port()}", "-m", "edge_daemon", *arguments, "--steps", "10", "--replays", "2"],
+        [*launcher, f"--master-port={free_port()}", "-m", "edge_daemon", *arguments, "--steps", "12", "--replays", "2"],
         check=True,
         timeout=600,
     )
     early, late = torch.load("run/compact.pt")["history"]
-    assert (early["step"], late["step"]) == (2, 10)
+    assert (early["step"], late["step"]) == (2, 12)
     assert late["people"] < early["people"]
     assert {"compact.onnx", "compact.int8.onnx", "compact.png", "close-ups.png", "portraits.png"} < {
         path.name for path in Path("run").iterdir()

@@ -126,7 +126,7 @@ def _run(
             part.load_state_dict(saved[name])
         average.n_averaged.fill_(1)
 
-    model = nn.parallel.DistributedDataParallel(network, broadcast_buffers=False) if processes > 1 else network
+    model = nn.parallel.DistributedDataParallel(network, forward_sync_buffers=False) if processes > 1 else network
     batches = _batches(stage, max(1, stage.batch_size // processes), (seed, first, rank), workers, replays, device)
     in_bfloat16 = _has_bfloat16(device)
     recent: list[Tensor] = []  # read only at checkpoints, since reading makes the CPU wait for the GPU

@@ -1,4 +1,4 @@
-"""The building blocks of compact's two networks."""
+"""The building blocks of compact's networks."""
 
 from torch import Tensor, nn
 from torch.nn import functional

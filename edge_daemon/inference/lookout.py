@@ -76,10 +76,11 @@ class Lookout:
     def see(self, frame: DepthFrame) -> Detections:
         """This frame's people, and the latest objects."""
         detector, time_s = self._detector, frame.time_s
+        self.few_frames, self._seen_s = time_s - self._seen_s >= LOOK_EVERY_S, time_s
         if not detector.close_ups:
             self.looked_s = time_s
             return detector.detect(frame, self._leniency)
-        looking, self.few_frames = (time_s - last_s >= LOOK_EVERY_S for last_s in (self.looked_s, self._seen_s))
+        looking = time_s - self.looked_s >= LOOK_EVERY_S
         faintest = detector.close_ups.faintest_head(self._thresholds[PERSON])
         found = detector.scan(frame, suspicions(faintest, SUSPICION if looking else inf))
         people = found[found.labels == PERSON] if looking else found
@@ -92,7 +93,6 @@ class Lookout:
             self._waiting = frame, likeliest(found[found.labels != PERSON], people.positions_m, MOST_OBJECTS)
         if self.few_frames:  # the next one is too long in coming
             self.catch_up()
-        self._seen_s = time_s
         return people.joined(self._objects)
 
     def judge_heads(self, close_ups: CloseUps, frame: DepthFrame, heads: Detections) -> None:

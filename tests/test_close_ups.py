@@ -169,9 +169,10 @@ def test_both_networks_come_back_from_their_file_for_training(alone, side_px):
     assert restored(alone)[1].description.decoder == "heatmap"
 
 
-def test_the_layout_for_int8_does_the_same_arithmetic(stills):
+@pytest.mark.parametrize(("rows", "columns"), [(192, 256), (96, 32)])
+def test_the_layout_for_int8_does_the_same_arithmetic(stills, rows, columns):
     network, family = restored("compact")
-    inputs = torch.from_numpy(family.inputs(stills[0]))[None]
+    inputs = torch.from_numpy(family.inputs(stills[0]))[None, :, :rows, :columns]
     for ours, theirs in zip(Streamlined(network)(inputs), network(inputs), strict=True):
         torch.testing.assert_close(ours, theirs, atol=1e-3, rtol=0)
 

@@ -126,6 +126,7 @@ def test_a_closed_pipe_ends_the_daemon_quietly():
 def test_bench_reports_every_stage_beside_the_baseline():
     result = json.loads(cli("bench", "--json", "--frames", "20", "--size", "848x480").stdout)
     assert set(result["stages"]) == {
+        "motion",
         "preprocess",
         "network",
         "decode",

@@ -35,7 +35,7 @@ class Stage:
         monkeypatch.setattr(close_ups, "_look", counted)
         monkeypatch.setattr(self.detector, "scan", self._scan)
 
-    def _scan(self, frame, thresholds):
+    def _scan(self, frame, thresholds, area=None):
         rows = [(label, 0.6, (230, 190, 270, 230), (250, 210), (x, 0, 2)) for label, x in self.suspects]
         labels, *columns = zip(*rows, strict=True)
         found = Detections(np.array(labels), *(np.array(column, np.float32) for column in columns))

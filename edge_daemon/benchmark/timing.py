@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, redirect_stdout
 from dataclasses import replace
 from itertools import cycle, islice
+from math import inf
 from pathlib import Path
 from timeit import timeit
 from typing import Any
@@ -57,9 +58,9 @@ class _Stopwatch:
     def timed(self, stage: str, function: Callable[..., Any]) -> Callable[..., Any]:
         self._frame[stage] = 0
 
-        def wrapper(*arguments: Any) -> Any:
+        def wrapper(*arguments: Any, **named: Any) -> Any:
             started_s = time.perf_counter()
-            result = function(*arguments)
+            result = function(*arguments, **named)
             self._frame[stage] += time.perf_counter() - started_s
             return result
 
@@ -79,13 +80,15 @@ class _Stopwatch:
 def measure(settings: Settings, recording: Sensor, size: tuple[int, int] | None, frames: int) -> dict[str, Any]:
     """Every thread shares `settings.threads` cores, so the writing and sending of messages is paid for too."""
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[-settings.threads :])
-    settings, clock = settings.model_copy(update={"skip_still_frames": False}), _Stopwatch()
+    clock = _Stopwatch()
     with ExitStack() as stack:
         stack.enter_context(redirect_stdout(stack.enter_context(Path(os.devnull).open("w"))))
         state_dir = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         detector = stack.enter_context(closing(Detector(settings)))
         reporter = stack.enter_context(closing(Reporter(settings, state_dir)))
         pipeline = Pipeline(settings, detector, reporter, Clock(live=False))
+        if pipeline.gate:
+            pipeline.gate.alert_s = inf  # frames that it skipped would flatter
         chosen = list(islice(_frames_with_people(recording, size, detector), MAX_FRAMES_HELD))
         if not chosen:
             raise UserError(
@@ -98,6 +101,8 @@ def measure(settings: Settings, recording: Sensor, size: tuple[int, int] | None,
 
         baseline, picture = OnnxRuntime(BASELINE_GRAPH, settings.threads), np.full((1, 3, 300, 300), 90, np.float32)
         baseline.run(picture)
+        if pipeline.gate:
+            clock.watch("motion", pipeline.gate, "needs_inference")
         clock.watch("preprocess", detector, "preprocess")
         clock.watch("network", detector.runtime, "run")
         clock.watch("decode", detector, "decode")

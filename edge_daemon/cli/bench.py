@@ -24,6 +24,9 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--size", type=_size, metavar="WxH", help="resize frames (default: 512x424 for the bundled clip)"
     )
     parser.add_argument("--frames", type=options.count, default=1000, help="how many to time (default: %(default)s)")
+    parser.add_argument(
+        "--whole-frames", action="store_true", help="scan all of every frame, as if everything in view were moving"
+    )
     parser.add_argument("--json", action="store_true", help="print JSON instead of a table")
     options.add_settings(parser, *options.MODEL_FLAGS, "broker")
 
@@ -38,6 +41,8 @@ def run(args: Namespace) -> None:
     # Under its own name and with no integrations, so that made-up counts never reach a building's topics.
     settings = options.settings_of(args, broker=args.broker or "stdout", device_id="bench")
     settings = settings.model_copy(update={"integrations": type(settings.integrations)()})
+    if args.whole_frames:
+        settings = settings.model_copy(update={"skip_still_frames": False})
     size = args.size or (None if args.recording else KINECT2_SIZE)
     result = measure(settings, open_recording(args.recording or DEMO_CLIP, settings), size, args.frames)
     if args.json:

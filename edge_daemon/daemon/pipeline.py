@@ -8,6 +8,7 @@ from edge_daemon.daemon.portrayal import Portrayal
 from edge_daemon.detections import Detections
 from edge_daemon.frames import DepthFrame
 from edge_daemon.inference.detector import Detector
+from edge_daemon.inference.focus import EVERYWHERE
 from edge_daemon.inference.lookout import Lookout
 from edge_daemon.inference.stillness import StillnessGate
 from edge_daemon.observations import Event, Value
@@ -27,7 +28,7 @@ class Pipeline:
         self.scene = Scene(settings, detector.thresholds, reporter.totals)
         self.lookout = Lookout(detector, LENIENCY)
         self.portrayal = Portrayal(detector.portraits, self.scene)
-        self._gate = StillnessGate() if settings.skip_still_frames else None
+        self.gate = StillnessGate() if settings.skip_still_frames else None
         self._intervals = Intervals(60 * settings.mqtt.interval_minutes, reporter.totals)
         self._nightly_reset = DailyAlarm(settings.occupancy.reset_at)
         self.found: Detections | None = None
@@ -40,14 +41,14 @@ class Pipeline:
 
     def step(self, frame: DepthFrame) -> list[Event]:
         self.frames += 1
-        changed = not self._gate or self._gate.needs_inference(frame, empty=not self.scene.tracks)
+        changed = not self.gate or self.gate.needs_inference(frame, empty=not self.scene.tracks)
         if changed:
             self.covered = is_covered(frame)
         if self.covered:
             return self.idle(frame.time_s)
         if changed or self.found is None:
             self.found = None  # if the runtime fails, the next frame must not reuse old detections
-            self.found = self.lookout.see(frame)
+            self.found = self.lookout.see(frame, self.gate.moved if self.gate else EVERYWHERE)
             self.frames_inferred += 1
             self._objects_stale = True
         elif frame.time_s - self.time_s < STILL_STEP_S:

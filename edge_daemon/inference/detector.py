@@ -16,10 +16,11 @@ from edge_daemon.frames import KINECT2_INTRINSICS, DepthFrame, Floats
 from edge_daemon.inference.close_ups import MOST_LOOKS, CloseUps, likeliest, suspicions
 from edge_daemon.inference.decoders import DECODERS
 from edge_daemon.inference.description import EXTRAS, carried_graphs
+from edge_daemon.inference.focus import ANY_SIZE, EVERYWHERE, NOWHERE, Area, Part
 from edge_daemon.inference.models import find_model
 from edge_daemon.inference.portraits import Portraits
 from edge_daemon.inference.positions import locate
-from edge_daemon.inference.preprocess import PREPROCESSORS
+from edge_daemon.inference.preprocess import PREPROCESSORS, shrink
 from edge_daemon.inference.runtimes import OnnxRuntime, metadata
 from edge_daemon.inference.selection import open_runtime
 from edge_daemon.supervisor import Pulse, no_pulse
@@ -52,6 +53,7 @@ class Detector:
         self._inputs = np.empty((1, *description.input_shape), np.float32)
         sample = DepthFrame(cv2.imread(str(SAMPLE_FRAME), cv2.IMREAD_ANYDEPTH), KINECT2_INTRINSICS, 0)
         self.runtime = open_runtime(self.model, self.preprocess(sample).copy(), settings, pulse, on_build)
+        self._takes_parts = isinstance(self.runtime, OnnxRuntime) and self.runtime.input_shape[1:] == ANY_SIZE
         path, graphs = self.model.onnx or Path(settings.engine), self.extra_graphs()
         self.close_ups = CloseUps(path, graphs["close_up"]) if "close_up" in graphs else None
         self.portraits = Portraits(path, graphs["portrait"]) if "portrait" in graphs else None
@@ -72,9 +74,15 @@ class Detector:
             self.runtime.metadata if isinstance(self.runtime, OnnxRuntime) else metadata(self.model.onnx)
         )
 
-    def preprocess(self, frame: DepthFrame) -> Floats:
-        PREPROCESSORS[self._description.preprocessing](frame.depth_mm, frame.intrinsics, self._inputs[0])
-        return self._inputs
+    def preprocess(self, frame: DepthFrame, part: Part | None = None) -> Floats:
+        depth_mm, lens, inputs = frame.depth_mm, frame.intrinsics, self._inputs
+        if part:
+            _, channels, height, width = inputs.shape
+            lens = lens.resized(width / depth_mm.shape[1], height / depth_mm.shape[0])
+            depth_mm = shrink(depth_mm, width, height)[part]
+            inputs = inputs.ravel()[: channels * depth_mm.size].reshape(1, channels, *depth_mm.shape)
+        PREPROCESSORS[self._description.preprocessing](depth_mm, lens, inputs[0])
+        return inputs
 
     def decode(self, frame: DepthFrame, outputs: Sequence[Floats], thresholds: Floats) -> Detections:
         kinds, scores, boxes, heads = DECODERS[self._description.decoder](
@@ -90,9 +98,15 @@ class Detector:
         found = Detections(self._labels[kinds], scores, boxes, heads, locate(frame, boxes, heads))
         return _without_twin_heads(found, frame.intrinsics.fx)
 
-    def scan(self, frame: DepthFrame, thresholds: Floats) -> Detections:
-        """What the main network finds by itself."""
-        return self.decode(frame, self.runtime.run(self.preprocess(frame)), thresholds)
+    def scan(self, frame: DepthFrame, thresholds: Floats, area: Area = EVERYWHERE) -> Detections:
+        """What the main network finds by itself, in at least that area."""
+        if area == EVERYWHERE or not self._takes_parts:
+            return self.decode(frame, self.runtime.run(self.preprocess(frame)), thresholds)
+        if area == NOWHERE:
+            return Detections.empty()
+        size = self._description.input_size
+        part = Part.round(area, *size)
+        return self.decode(frame, part.in_place(self.runtime.run(self.preprocess(frame, part)), *size), thresholds)
 
     def detect(self, frame: DepthFrame, leniency: float = 1) -> Detections:
         """Everything in a lone frame that scores at least `leniency` times its class's threshold."""

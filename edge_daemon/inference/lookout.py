@@ -19,6 +19,7 @@ from edge_daemon.inference.close_ups import (
     suspicions,
 )
 from edge_daemon.inference.detector import Detector
+from edge_daemon.inference.focus import EVERYWHERE, Area, Focus
 
 LOOK_EVERY_S = 0.15  # every fifth frame of 30 a second, and every frame of 6
 SUSPICION = 0.18
@@ -67,13 +68,13 @@ class Lookout:
         self._thresholds = detector.thresholds * np.float32(leniency)
         self._on_heads, self._on_objects = _Verdicts(1), _Verdicts(len(CLASSES) - 1 + 4)  # chances, then a box
         self._judged_m, self._log_odds = np.empty((0, 3), np.float32), np.empty(0, np.float32)
-        self._objects = Detections.empty()
+        self._objects, self._focus = Detections.empty(), Focus()
         self._waiting: tuple[DepthFrame, Detections] | None = None
         self._seen_s = self._judged_s = -inf
         self.looked_s = -inf  # the time of the frame that the objects come from
         self.few_frames = True  # so few that each has time for everything
 
-    def see(self, frame: DepthFrame) -> Detections:
+    def see(self, frame: DepthFrame, moved: Area = EVERYWHERE) -> Detections:
         """This frame's people, and the latest objects."""
         detector, time_s = self._detector, frame.time_s
         self.few_frames, self._seen_s = time_s - self._seen_s >= LOOK_EVERY_S, time_s
@@ -82,8 +83,12 @@ class Lookout:
             return detector.detect(frame, self._leniency)
         looking = time_s - self.looked_s >= LOOK_EVERY_S
         faintest = detector.close_ups.faintest_head(self._thresholds[PERSON])
-        found = detector.scan(frame, suspicions(faintest, SUSPICION if looking else inf))
-        people = found[found.labels == PERSON] if looking else found
+        if looking:
+            found = detector.scan(frame, suspicions(faintest, SUSPICION))
+            people = found[found.labels == PERSON]
+        else:
+            people = detector.scan(frame, suspicions(faintest, inf), self._focus.area(moved))
+        self._focus.note(people, frame.depth_mm.shape, anew=looking)
         if detector.close_ups.judges_heads:
             # Heads leave a frame to the objects if they can, so that no frame is slow with both.
             if time_s - self._judged_s >= LOOK_EVERY_S and (self.few_frames or not looking):

@@ -11,6 +11,7 @@ import torch
 
 from edge_daemon.files import replacing
 from edge_daemon.inference.description import EXTRAS, METADATA_KEY, Description
+from edge_daemon.inference.focus import ANY_SIZE
 from edge_daemon.inference.portraits import INPUT_SHAPE
 from edge_daemon.training.networks.close_up import CloseUp
 from edge_daemon.training.networks.portrait import Loads
@@ -20,7 +21,9 @@ IR_VERSION = 7
 INPUT = "depth"
 
 
-def _traced(network: torch.nn.Module, shape: tuple[int, ...], outputs: list[str], any_batch: bool) -> onnx.ModelProto:
+def _traced(
+    network: torch.nn.Module, shape: tuple[int, ...], outputs: list[str], free_axes: dict[int, str]
+) -> onnx.ModelProto:
     network = network.eval().to(memory_format=torch.contiguous_format)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DeprecationWarning)  # the newer exporter starts at opset 18
@@ -31,7 +34,7 @@ def _traced(network: torch.nn.Module, shape: tuple[int, ...], outputs: list[str]
             buffer := BytesIO(),  # type: ignore[arg-type]
             input_names=[INPUT],
             output_names=outputs,
-            dynamic_axes={name: {0: "batch"} for name in (INPUT, *outputs) if any_batch},
+            dynamic_axes=dict.fromkeys((INPUT, *outputs), free_axes),
             opset_version=OPSET,
             dynamo=False,
         )
@@ -40,16 +43,17 @@ def _traced(network: torch.nn.Module, shape: tuple[int, ...], outputs: list[str]
     return model
 
 
-def to_onnx(network: torch.nn.Module, description: Description) -> onnx.ModelProto:
-    return described(_traced(network, description.input_shape, description.outputs, any_batch=False), description)
+def to_onnx(network: torch.nn.Module, description: Description, any_size: bool = False) -> onnx.ModelProto:
+    free_axes = dict(enumerate(ANY_SIZE, 2)) if any_size else {}
+    return described(_traced(network, description.input_shape, description.outputs, free_axes), description)
 
 
 def close_up_to_onnx(network: CloseUp) -> onnx.ModelProto:
-    return _traced(network, network.input_shape, ["scores", "boxes"] + ["heads"] * bool(network.heads), any_batch=True)
+    return _traced(network, network.input_shape, ["scores", "boxes"] + ["heads"] * bool(network.heads), {0: "batch"})
 
 
 def portrait_to_onnx(network: Loads) -> onnx.ModelProto:
-    return _traced(network, INPUT_SHAPE, ["loads"], any_batch=True)
+    return _traced(network, INPUT_SHAPE, ["loads"], {0: "batch"})
 
 
 def _with_metadata(model: onnx.ModelProto, key: str, text: str) -> onnx.ModelProto:

@@ -113,7 +113,7 @@ def finish(
         export.save(export.described(model, description), path)
         if isinstance(network, Compact):
             calibration = [family.inputs(example) for example in islice(validation(), CALIBRATION_FRAMES)]
-            twin = quantised(export.to_onnx(Streamlined(network), description), calibration)
+            twin = quantised(export.to_onnx(Streamlined(network), description, any_size=True), calibration)
             if close_ups:
                 export.carrying(twin, "close_up", _int8_close_up(close_ups, detector, len(calibration)))
             if portraits:

@@ -57,7 +57,7 @@ def quantised(model: onnx.ModelProto, calibration: Iterable[Floats]) -> onnx.Mod
             target,
             _Calibration(calibration),
             quant_format=quantization.QuantFormat.QOperator,
-            op_types_to_quantize=["Conv", "Add", "Relu", "Resize", "Gather", "Reshape", "Transpose"],
+            op_types_to_quantize=["Conv", "Add", "Relu", "Concat", "Reshape", "Squeeze", "Transpose"],
             nodes_to_exclude=[node.name for node in output_layers if node.op_type != "Transpose"],
             per_channel=True,
             reduce_range=True,

@@ -1,9 +1,8 @@
 """compact's arithmetic, rearranged for ONNX Runtime's INT8 kernels, which keep channels last."""
 
 from copy import deepcopy
-from typing import TypeVar
+from typing import Any, TypeVar
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -17,14 +16,30 @@ RUN_PX = 4
 _Network = TypeVar("_Network", Compact, CloseUp, Loads)
 
 
+class _Reshape(torch.autograd.Function):
+    """ONNX's own, in which 0 keeps a dimension. Arithmetic on sizes would hide the layout from ONNX Runtime."""
+
+    @staticmethod
+    def forward(_: Any, x: Tensor, shape: tuple[int, ...]) -> Tensor:
+        return x.reshape([size or x.shape[axis] for axis, size in enumerate(shape)])
+
+    @staticmethod
+    def symbolic(graph: Any, x: Any, shape: tuple[int, ...]) -> Any:
+        reshaped = graph.op("Reshape", x, graph.op("Constant", value_t=torch.tensor(shape)))
+        return reshaped.setType(x.type().with_sizes([size if size > 0 else None for size in shape]))
+
+
+def _reshaped(x: Tensor, *shape: int) -> Tensor:
+    return _Reshape.apply(x, shape)  # type: ignore[no-any-return, no-untyped-call]
+
+
 class _RunsOfPixels(nn.Module):
     """The first convolution, with short runs of each row folded into channels: five are too few for the fast kernel."""
 
     def __init__(self, stem: nn.Conv2d) -> None:
         super().__init__()
         assert stem.bias is not None
-        self._side = side = stem.stride[0]
-        self._channels = stem.out_channels
+        side, self._channels = stem.stride[0], stem.out_channels
         patches = RUN_PX // side  # in a run. Each has its own copy of the filters, which are zero over the others
         weight = torch.einsum("pq,oiyx->poiqxy", torch.eye(patches), stem.weight.data).flatten(2, 4).flatten(0, 1)
         self.convolution = nn.Conv2d(weight.shape[1], len(weight), (side, 1), (side, 1))
@@ -32,20 +47,19 @@ class _RunsOfPixels(nn.Module):
         self.convolution.bias = nn.Parameter(stem.bias.data.repeat(patches))
 
     def forward(self, x: Tensor) -> Tensor:
-        _, channels, height, width = map(int, x.shape)
-        runs = x.reshape(-1, channels, height * width // RUN_PX, RUN_PX).transpose(1, 2)
-        runs = runs.reshape(-1, height, width // RUN_PX, channels * RUN_PX).permute(0, 3, 1, 2)
-        cells: Tensor = self.convolution(runs).relu().permute(0, 2, 3, 1)
-        return cells.reshape(-1, height // self._side, width // self._side, self._channels).permute(0, 3, 1, 2)
+        runs = _reshaped(x, 0, 0, 0, -1, RUN_PX).permute(0, 2, 3, 1, 4)
+        runs = _reshaped(runs, 0, 0, 0, -1).permute(0, 3, 1, 2)
+        cells = self.convolution(runs).relu().permute(0, 2, 3, 1)
+        return _reshaped(cells, 0, 0, -1, self._channels).permute(0, 3, 1, 2)
 
 
 class _Doubling(nn.Module):
     """Copying whole cells is several times faster than resizing."""
 
     def forward(self, x: Tensor) -> Tensor:
-        _, channels, rows, columns = map(int, x.shape)
-        sources = np.arange(rows * columns).reshape(rows, columns).repeat(2, axis=0).repeat(2, axis=1)
-        return x.permute(0, 2, 3, 1).reshape(-1, rows * columns, channels)[:, torch.tensor(sources)].permute(0, 3, 1, 2)
+        cells = x.permute(0, 2, 3, 1)
+        row = _reshaped(torch.cat([cells, cells], 3), 0, 0, 1, -1, int(x.shape[1]))
+        return _reshaped(torch.cat([row, row], 2), 0, 1, -1, 0, 0).squeeze(1).permute(0, 3, 1, 2)
 
 
 class _Product(nn.Module):
@@ -69,10 +83,10 @@ class _Unfolding(nn.Module):
         self.weight, self.bias = (nn.Buffer(gain * part.data[order]) for part in (head.weight.flatten(1), head.bias))
 
     def forward(self, cells: Tensor) -> Tensor:
-        _, rows, columns, _ = map(int, cells.shape)
-        order = torch.tensor(np.arange(rows * columns * 2).reshape(rows, columns, 2).swapaxes(1, 2).ravel())
-        pixels = functional.linear(cells, self.weight, self.bias).reshape(rows * columns * 2, -1)[order]
-        return pixels.reshape(4 * rows * columns, -1).T.reshape(1, -1, 2 * rows, 2 * columns)
+        channels = int(self.bias.shape[0]) // 4
+        pairs = _reshaped(functional.linear(cells, self.weight, self.bias), 0, 0, 0, 2, -1).transpose(2, 3)
+        rows = _reshaped(pairs, 1, 1, -1, 0, 0).squeeze(1)
+        return _reshaped(rows, 0, 0, -1, channels).permute(0, 3, 1, 2)
 
 
 def _rearranged(network: _Network, stem: str) -> _Network:

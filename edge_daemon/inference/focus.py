@@ -1,0 +1,69 @@
+"""Between scans of the whole picture, the first network needs only the part with people or movement in it."""
+
+from collections.abc import Sequence
+from math import ceil, inf
+from typing import NamedTuple
+
+import numpy as np
+
+from edge_daemon.detections import Detections
+from edge_daemon.frames import Floats
+
+ANY_SIZE = "rows", "columns"  # what a network calls its input's axes, if it can take a part
+MARGIN_PX = 16  # of the network's input. With less, people score lower than in the whole picture
+SIDE_STEP_PX, CORNER_STEP_PX = 32, 8  # the network's coarsest stride, and its finest
+
+Area = tuple[float, float, float, float]  # left, top, right and bottom, in fractions of the picture
+NOWHERE: Area = inf, inf, -inf, -inf
+EVERYWHERE: Area = 0, 0, 1, 1
+
+
+def _round_both(one: Area, other: Area) -> Area:
+    return min(one[0], other[0]), min(one[1], other[1]), max(one[2], other[2]), max(one[3], other[3])
+
+
+def _span(low: float, high: float, side_px: int) -> slice:
+    low, high = max(0, low * side_px - MARGIN_PX), min(side_px, high * side_px + MARGIN_PX)
+    length = min(side_px, SIDE_STEP_PX * ceil((high - low) / SIDE_STEP_PX))
+    start = min(max(0, CORNER_STEP_PX * round((low + high - length) / 2 / CORNER_STEP_PX)), side_px - length)
+    return slice(start, start + length)
+
+
+class Part(NamedTuple):
+    """Of a network's input."""
+
+    rows: slice
+    columns: slice
+
+    @classmethod
+    def round(cls, area: Area, width: int, height: int) -> "Part":
+        left, top, right, bottom = area
+        return cls(_span(top, bottom, height), _span(left, right, width))
+
+    def in_place(self, maps: Sequence[Floats], width: int, height: int) -> list[Floats]:
+        """The network's maps of this part as maps of its whole input, with zeros elsewhere."""
+        placed = []
+        for cells in maps:
+            _, channels, rows, columns = cells.shape
+            stride = (self.rows.stop - self.rows.start) // rows
+            top, left = self.rows.start // stride, self.columns.start // stride
+            placed.append(np.zeros((1, channels, height // stride, width // stride), np.float32))
+            placed[-1][..., top : top + rows, left : left + columns] = cells
+        return placed
+
+
+class Focus:
+    """Holds everyone whom the network has suspected since it last saw the whole picture."""
+
+    def __init__(self) -> None:
+        self._people = NOWHERE
+
+    def area(self, moved: Area) -> Area:
+        return _round_both(self._people, moved)
+
+    def note(self, people: Detections, shape: tuple[int, ...], anew: bool) -> None:
+        (height, width), area = shape, NOWHERE if anew else self._people
+        for (left, top, right, bottom), (x, y) in zip(people.boxes.tolist(), people.heads.tolist(), strict=True):
+            left, top, right, bottom = min(left, x), min(top, y), max(right, x), max(bottom, y)
+            area = _round_both(area, (left / width, top / height, right / width, bottom / height))
+        self._people = area

@@ -1,0 +1,103 @@
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from edge_daemon.classes import PERSON
+from edge_daemon.clock import Clock
+from edge_daemon.config.settings import Settings
+from edge_daemon.daemon.pipeline import Pipeline
+from edge_daemon.frames import KINECT2_INTRINSICS, DepthFrame
+from edge_daemon.inference.close_ups import suspicions
+from edge_daemon.inference.detector import Detector
+from edge_daemon.inference.focus import MARGIN_PX, NOWHERE, Focus, Part
+from edge_daemon.inference.stillness import StillnessGate
+from edge_daemon.report.reporter import Reporter
+from edge_daemon.training.simulated import unseen_examples
+from edge_daemon.training.simulator.cameras import OPTICS, Camera
+from edge_daemon.training.simulator.items import Workshop
+from edge_daemon.training.simulator.people import Person, Thing
+from edge_daemon.training.simulator.rendering import render
+from edge_daemon.training.simulator.rooms import Room
+from tests.parts import ROOT
+
+# Named outright, since the choice of a precision depends on timing.
+INT8 = {"engine": str(ROOT / "engines/compact.int8.onnx"), "precision": "fp32"}
+WHOLE = 192 * 256
+spans = st.tuples(st.floats(0, 1), st.floats(0, 1)).map(sorted)
+
+
+@given(spans, spans)
+def test_a_part_holds_its_area_with_a_margin_and_suits_the_network(across, down):
+    part = Part.round((across[0], down[0], across[1], down[1]), 256, 192)
+    for (low, high), span, side in zip((down, across), part, (192, 256), strict=True):
+        assert 0 <= span.start <= max(0, low * side - MARGIN_PX + 4)
+        assert min(side, high * side + MARGIN_PX - 4) <= span.stop <= side
+        assert (span.stop - span.start) % 32 == span.start % 8 == 0
+        assert span.stop - span.start < (high - low) * side + 2 * MARGIN_PX + 32
+
+
+@pytest.mark.parametrize(("mount", "camera"), [("ceiling", "kinect2"), ("wall", "d435")])
+def test_people_are_found_in_a_part_as_in_the_whole(mount, camera):
+    detector, compared = Detector(Settings(**INT8)), 0
+    for still in unseen_examples(12, 13, mount, camera, people=1):
+        frame, focus = DepthFrame(still.depth_mm, still.intrinsics, 0), Focus()
+        whole = detector.scan(frame, suspicions(0.7, np.inf))
+        focus.note(whole, frame.depth_mm.shape, anew=True)
+        part = detector.scan(frame, suspicions(0.5, np.inf), focus.area(NOWHERE))
+        for head, score in zip(whole.heads, whole.scores, strict=True):
+            nearest = np.abs(part.heads - head).sum(axis=1).argmin()
+            assert part.heads[nearest] == pytest.approx(head, abs=6)
+            assert part.scores[nearest] == pytest.approx(score, abs=0.1)
+            compared += 1
+    assert compared >= 6
+
+
+def test_the_gate_says_where_the_picture_changed():
+    gate, floor = StillnessGate(), np.full((424, 512), 3000, np.uint16)
+    gate.needs_inference(DepthFrame(floor, KINECT2_INTRINSICS, 0), empty=True)
+    floor = floor.copy()
+    floor[106:212, 256:384] = 1500
+    gate.needs_inference(DepthFrame(floor, KINECT2_INTRINSICS, 0.03), empty=True)
+    assert gate.moved == pytest.approx((0.5, 0.25, 0.75, 0.5), abs=0.02)
+
+
+@pytest.fixture(scope="module")
+def rooms():
+    """With someone who stands, and then with a second person far from them."""
+    rng, camera = np.random.default_rng(0), Camera("kinect2", *OPTICS["kinect2"], height_m=4, tilt=np.pi / 2)
+    things, frames = [Thing(None, Room.bare(rng, camera, clear_m=6).contents.shape)], []
+    for y in (-1.1, 1.1):
+        things += Person.sample(Workshop(rng), "standing", []).things(0, y, 0, 0)
+        frames.append(DepthFrame(render(camera, things, 2, rng).depth_mm, camera.intrinsics, 0))
+    return frames
+
+
+def watch(monkeypatch, frames, fps=30, **options):
+    """For each frame, the people found and the pixels that the first network took."""
+    settings = Settings(broker="stdout", **options)
+    detector, people, pixels = Detector(settings), [], []
+    run = detector.runtime.run
+    monkeypatch.setattr(detector.runtime, "run", lambda inputs: pixels.append(inputs[0, 0].size) or run(inputs))
+    with closing(Reporter(settings, Path("state"))) as reporter:
+        pipeline = Pipeline(settings, detector, reporter, Clock(live=False))
+        for n, frame in enumerate(frames):
+            pipeline.step(replace(frame, time_s=n / fps))
+            people.append(int((pipeline.found.labels == PERSON).sum()))
+    return people, pixels
+
+
+def test_a_still_person_stays_found_and_a_newcomer_is_found_at_once(monkeypatch, rooms):
+    people, pixels = watch(monkeypatch, [rooms[0]] * 3 + [rooms[1]] * 4, **INT8)
+    assert people == [1] * 3 + [2] * 4
+    assert [count == WHOLE for count in pixels] == [True, False, False, False, False, True, False]
+    assert pixels[1] < min(WHOLE / 3, pixels[3])
+
+
+@pytest.mark.parametrize("options", [{"precision": "fp32"}, {"skip_still_frames": False, **INT8}, {"fps": 6, **INT8}])
+def test_whole_pictures_are_scanned_if_sizes_are_fixed_or_on_request_or_if_frames_are_few(monkeypatch, rooms, options):
+    assert watch(monkeypatch, [rooms[0]] * 3, **options) == ([1] * 3, [WHOLE] * 3)

@@ -30,7 +30,7 @@ class _Reshape(torch.autograd.Function):
 
 
 def _reshaped(x: Tensor, *shape: int) -> Tensor:
-    return _Reshape.apply(x, shape)  # type: ignore[no-any-return, no-untyped-call]
+    return _Reshape.apply(x, shape)  # type: ignore[no-any-return]
 
 
 class _RunsOfPixels(nn.Module):

@@ -62,8 +62,10 @@ class Focus:
         return _round_both(self._people, moved)
 
     def note(self, people: Detections, shape: tuple[int, ...], anew: bool) -> None:
-        (height, width), area = shape, NOWHERE if anew else self._people
-        for (left, top, right, bottom), (x, y) in zip(people.boxes.tolist(), people.heads.tolist(), strict=True):
-            left, top, right, bottom = min(left, x), min(top, y), max(right, x), max(bottom, y)
-            area = _round_both(area, (left / width, top / height, right / width, bottom / height))
-        self._people = area
+        if anew:
+            self._people = NOWHERE
+        if len(people):
+            (height, width), (left, top, right, bottom) = shape, people.boxes.T.tolist()
+            xs, ys = people.heads.T.tolist()  # a head can lie outside its box
+            found = min(left + xs) / width, min(top + ys) / height, max(right + xs) / width, max(bottom + ys) / height
+            self._people = _round_both(self._people, found)

@@ -27,6 +27,8 @@ STAND_INS = Path(__file__).with_name("stand_ins")
 COMMAND = [sys.executable, "-m", "edge_daemon"]
 DOOR = '[[lines]]\nname = "door"\nstart = [0.5, 0.0]\nend = [0.5, 1.0]\ninside = [0.9, 0.5]\n'
 PATIENCE_S = 60
+# Settings that name the twin outright, since the choice of a precision depends on timing.
+INT8 = {"engine": str(ROOT / "engines/compact.int8.onnx"), "precision": "fp32"}
 
 needs_real = pytest.mark.skipif(not REAL.is_dir(), reason="real recordings are not distributed; set REAL_RECORDINGS")
 

@@ -124,7 +124,7 @@ def test_only_the_four_most_doubtful_heads_are_judged_and_bare_floor_has_none():
     scores = [0.9, 0.78, 0.62, 0.6, 0.55, 0.5, 0.3, 0.2]
     people = heads_at([(50 * n + 80, 200) for n in range(8)], scores)
     floor = DepthFrame(np.full((424, 512), 2000, np.uint16), LENS, 0)
-    judged = Detector(Settings()).close_ups.judge_heads(floor, people).scores.tolist()
+    judged = Detector(Settings()).judge_heads(floor, people).scores.tolist()
     assert judged == sorted(judged, reverse=True)
     assert [score for score in scores if pytest.approx(score) in judged] == [0.9, 0.78, 0.3, 0.2]
     assert judged[2] < 0.45

@@ -23,10 +23,8 @@ from edge_daemon.training.simulator.items import Workshop
 from edge_daemon.training.simulator.people import Person, Thing
 from edge_daemon.training.simulator.rendering import render
 from edge_daemon.training.simulator.rooms import Room
-from tests.parts import ROOT
+from tests.parts import INT8
 
-# Named outright, since the choice of a precision depends on timing.
-INT8 = {"engine": str(ROOT / "engines/compact.int8.onnx"), "precision": "fp32"}
 WHOLE = 192 * 256
 spans = st.tuples(st.floats(0, 1), st.floats(0, 1)).map(sorted)
 

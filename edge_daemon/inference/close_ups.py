@@ -32,6 +32,7 @@ MOST_HEAD_LOOKS = 4
 EVEN_ODDS = 0.55  # the first network's score at which a head is as likely as not
 LOG_ODDS_PER_SCORE = 10
 HEAD_SAY = 0.6  # the share of a close-up's evidence that counts. More gains nothing, and trusts simulation further
+SCORE_PER_LOG_ODDS = HEAD_SAY / LOG_ODDS_PER_SCORE
 
 
 class Window(NamedTuple):
@@ -92,7 +93,7 @@ def doubtful(people: Detections) -> NDArray[np.intp]:
 
 def rescored(people: Detections, rows: NDArray[np.intp], log_odds: Floats) -> Detections:
     scores = people.scores.copy()
-    scores[rows] = (scores[rows] + HEAD_SAY / LOG_ODDS_PER_SCORE * log_odds).clip(0, PLAIN_HEAD)
+    scores[rows] = (scores[rows] + SCORE_PER_LOG_ODDS * log_odds).clip(0, PLAIN_HEAD)
     return replace(people, scores=scores)[np.argsort(-scores, kind="stable")]
 
 
@@ -141,14 +142,6 @@ class CloseUps:
         last_pixel = np.array(frame.depth_mm.shape[::-1], np.float32) - 1
         corners = (sides.reshape(-1, 2, 2) * steps + centres).clip(0, last_pixel)
         return chances, np.sort(corners, axis=1).reshape(-1, 4)
-
-    def judge_heads(self, frame: DepthFrame, people: Detections) -> Detections:
-        """The same people, best first, with the most doubtful of them scored again. One look alone is noisy."""
-        rows = doubtful(people)[:MOST_HEAD_LOOKS]
-        if not self.judges_heads or not len(rows):
-            return people
-        plain, mirrored = (self.log_odds(frame, people[rows], mirrored) for mirrored in (False, True))
-        return rescored(people, rows, (plain + mirrored) / 2)
 
     def review(self, frame: DepthFrame, suspects: Detections, thresholds: Floats) -> Detections:
         """A second look, mirrored and centred, helps a lone frame. It would add nothing to a track's votes."""

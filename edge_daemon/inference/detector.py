@@ -13,10 +13,19 @@ from edge_daemon.config.settings import Settings
 from edge_daemon.detections import Detections
 from edge_daemon.errors import UserError
 from edge_daemon.frames import KINECT2_INTRINSICS, DepthFrame, Floats
-from edge_daemon.inference.close_ups import MOST_LOOKS, CloseUps, likeliest, suspicions
+from edge_daemon.inference.close_ups import (
+    MOST_HEAD_LOOKS,
+    MOST_LOOKS,
+    CloseUps,
+    doubtful,
+    likeliest,
+    rescored,
+    suspicions,
+)
 from edge_daemon.inference.decoders import DECODERS
 from edge_daemon.inference.description import EXTRAS, carried_graphs
-from edge_daemon.inference.focus import ANY_SIZE, EVERYWHERE, NOWHERE, Area, Part
+from edge_daemon.inference.focus import EVERYWHERE, NOWHERE, Area, Part, takes_parts
+from edge_daemon.inference.magnifier import Magnifier
 from edge_daemon.inference.models import find_model
 from edge_daemon.inference.portraits import Portraits
 from edge_daemon.inference.positions import locate
@@ -53,7 +62,7 @@ class Detector:
         self._inputs = np.empty((1, *description.input_shape), np.float32)
         sample = DepthFrame(cv2.imread(str(SAMPLE_FRAME), cv2.IMREAD_ANYDEPTH), KINECT2_INTRINSICS, 0)
         self.runtime = open_runtime(self.model, self.preprocess(sample).copy(), settings, pulse, on_build)
-        self._takes_parts = isinstance(self.runtime, OnnxRuntime) and self.runtime.input_shape[1:] == ANY_SIZE
+        self.magnifier = Magnifier(self.runtime, description, self.thresholds[PERSON])
         path, graphs = self.model.onnx or Path(settings.engine), self.extra_graphs()
         self.close_ups = CloseUps(path, graphs["close_up"]) if "close_up" in graphs else None
         self.portraits = Portraits(path, graphs["portrait"]) if "portrait" in graphs else None
@@ -100,7 +109,7 @@ class Detector:
 
     def scan(self, frame: DepthFrame, thresholds: Floats, area: Area = EVERYWHERE) -> Detections:
         """What the main network finds by itself, in at least that area."""
-        if area == EVERYWHERE or not self._takes_parts:
+        if area == EVERYWHERE or not takes_parts(self.runtime):
             return self.decode(frame, self.runtime.run(self.preprocess(frame)), thresholds)
         if area == NOWHERE:
             return Detections.empty()
@@ -108,13 +117,21 @@ class Detector:
         part = Part.round(area, *size)
         return self.decode(frame, part.in_place(self.runtime.run(self.preprocess(frame, part)), *size), thresholds)
 
+    def judge_heads(self, frame: DepthFrame, people: Detections) -> Detections:
+        """The same people, best first, with the most doubtful of them scored again. One close-up alone is noisy."""
+        rows = doubtful(people)[:MOST_HEAD_LOOKS]
+        if not self.close_ups or not self.close_ups.judges_heads or not len(rows):
+            return people
+        plain, mirrored = (self.close_ups.log_odds(frame, people[rows], mirrored) for mirrored in (False, True))
+        return rescored(people, rows, self.magnifier.raised(frame, people[rows], (plain + mirrored) / 2, len(rows)))
+
     def detect(self, frame: DepthFrame, leniency: float = 1) -> Detections:
         """Everything in a lone frame that scores at least `leniency` times its class's threshold."""
         thresholds = self.thresholds * np.float32(leniency)
         if not self.close_ups:
             return self.scan(frame, thresholds)
         found = self.scan(frame, suspicions(self.close_ups.faintest_head(thresholds[PERSON])))
-        people = self.close_ups.judge_heads(frame, found[found.labels == PERSON])
+        people = self.judge_heads(frame, found[found.labels == PERSON])
         people = people[people.scores >= thresholds[PERSON]]
         suspects = likeliest(found[found.labels != PERSON], people.positions_m, MOST_LOOKS)
         return people.joined(self.close_ups.review(frame, suspects, thresholds))

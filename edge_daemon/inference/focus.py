@@ -8,6 +8,7 @@ import numpy as np
 
 from edge_daemon.detections import Detections
 from edge_daemon.frames import Floats
+from edge_daemon.inference.runtimes import OnnxRuntime, Runtime
 
 ANY_SIZE = "rows", "columns"  # what a network calls its input's axes, if it can take a part
 MARGIN_PX = 16  # of the network's input. With less, people score lower than in the whole picture
@@ -16,6 +17,10 @@ SIDE_STEP_PX, CORNER_STEP_PX = 32, 8  # the network's coarsest stride, and its f
 Area = tuple[float, float, float, float]  # left, top, right and bottom, in fractions of the picture
 NOWHERE: Area = inf, inf, -inf, -inf
 EVERYWHERE: Area = 0, 0, 1, 1
+
+
+def takes_parts(runtime: Runtime) -> bool:
+    return isinstance(runtime, OnnxRuntime) and runtime.input_shape[1:] == ANY_SIZE
 
 
 def _round_both(one: Area, other: Area) -> Area:

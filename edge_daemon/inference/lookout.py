@@ -92,7 +92,7 @@ class Lookout:
         if detector.close_ups.judges_heads:
             # Heads leave a frame to the objects if they can, so that no frame is slow with both.
             if time_s - self._judged_s >= LOOK_EVERY_S and (self.few_frames or not looking):
-                self.judge_heads(detector.close_ups, frame, people[doubtful(people)])
+                self._judge_heads(detector.close_ups, frame, people[doubtful(people)])
             people = self._as_judged(people)
         if looking:
             self._waiting = frame, likeliest(found[found.labels != PERSON], people.positions_m, MOST_OBJECTS)
@@ -100,11 +100,12 @@ class Lookout:
             self.catch_up()
         return people.joined(self._objects)
 
-    def judge_heads(self, close_ups: CloseUps, frame: DepthFrame, heads: Detections) -> None:
+    def _judge_heads(self, close_ups: CloseUps, frame: DepthFrame, heads: Detections) -> None:
         judged, said = self._on_heads.recall(heads, frame.time_s)
         if len(rows := np.flatnonzero(~judged)[:MOST_HEAD_LOOKS]):
-            said[rows, 0] = close_ups.log_odds(frame, heads[rows])
-            self._on_heads.note(heads[rows], said[rows], frame.time_s)
+            fresh = heads[rows]
+            said[rows, 0] = self._detector.magnifier.raised(frame, fresh, close_ups.log_odds(frame, fresh), looks=1)
+            self._on_heads.note(fresh, said[rows], frame.time_s)
         self._judged_s, self._judged_m, self._log_odds = frame.time_s, heads.positions_m, said[:, 0]
 
     def _as_judged(self, people: Detections) -> Detections:

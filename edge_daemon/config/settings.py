@@ -60,7 +60,9 @@ class Settings(Connection, Site):
         default="auto", description="`auto` is FP16 on TensorRT, and INT8 on a CPU where that is faster and agrees."
     )
     threads: int = Field(default=1, ge=1, le=256, description="CPU threads for the network.")
-    skip_still_frames: bool = Field(default=True, description="Rest the network while nothing changes.")
+    skip_still_frames: bool = Field(
+        default=True, description="Rest the network while nothing changes, and spare it still parts without people."
+    )
     device_id: Name = Field(default_factory=_default_device_id, description="Names this sensor in topics.")
     state_dir: Folder | None = Field(default=None, description="The folder for totals and the outbox.")
     cache_dir: Folder = Field(

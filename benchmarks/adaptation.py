@@ -1,6 +1,6 @@
 """Adapts a model to a simulated site unlike the training scenes: python -m benchmarks.adaptation FOLDER [TRAIN FLAGS]
 
-The site is a hall with a Kinect 6.5 m up; training never goes above 4.3 m. Its labels are boxes alone, in Pascal VOC,
+The site is a hall with a Kinect 7.5 m up; training never goes above 4.3 m. Its labels are boxes alone, in Pascal VOC,
 as someone would draw them with `edge-daemon annotate`.
 """
 
@@ -20,7 +20,7 @@ from edge_daemon.training.simulator.cameras import OPTICS, Camera
 from edge_daemon.training.simulator.stills import still
 from tests.parts import cli
 
-HALL = Camera("kinect2", *OPTICS["kinect2"], height_m=6.5, tilt=pi / 2)
+HALL = Camera("kinect2", *OPTICS["kinect2"], height_m=7.5, tilt=pi / 2)
 
 
 def record(folder: Path, frames: int, seed: int) -> None:

@@ -27,11 +27,16 @@ def _round_both(one: Area, other: Area) -> Area:
     return min(one[0], other[0]), min(one[1], other[1]), max(one[2], other[2]), max(one[3], other[3])
 
 
-def _span(low: float, high: float, side_px: int) -> slice:
+def span(centre: float, length: int, side: int, step: int = 1) -> slice:
+    """As near that centre as it can lie within the side."""
+    start = min(max(0, step * round((centre - length / 2) / step)), side - length)
+    return slice(start, start + length)
+
+
+def _covering(low: float, high: float, side_px: int) -> slice:
     low, high = max(0, low * side_px - MARGIN_PX), min(side_px, high * side_px + MARGIN_PX)
     length = min(side_px, SIDE_STEP_PX * ceil((high - low) / SIDE_STEP_PX))
-    start = min(max(0, CORNER_STEP_PX * round((low + high - length) / 2 / CORNER_STEP_PX)), side_px - length)
-    return slice(start, start + length)
+    return span((low + high) / 2, length, side_px, CORNER_STEP_PX)
 
 
 class Part(NamedTuple):
@@ -43,7 +48,7 @@ class Part(NamedTuple):
     @classmethod
     def round(cls, area: Area, width: int, height: int) -> "Part":
         left, top, right, bottom = area
-        return cls(_span(top, bottom, height), _span(left, right, width))
+        return cls(_covering(top, bottom, height), _covering(left, right, width))
 
     def in_place(self, maps: Sequence[Floats], width: int, height: int) -> list[Floats]:
         """The network's maps of this part as maps of its whole input, with zeros elsewhere."""

@@ -6,7 +6,7 @@ from edge_daemon.detections import Detections
 from edge_daemon.frames import DepthFrame, Floats
 from edge_daemon.inference.close_ups import SCORE_PER_LOG_ODDS
 from edge_daemon.inference.description import Description
-from edge_daemon.inference.focus import takes_parts
+from edge_daemon.inference.focus import span, takes_parts
 from edge_daemon.inference.preprocess import PREPROCESSORS
 from edge_daemon.inference.runtimes import Runtime
 
@@ -15,11 +15,6 @@ SIDE_PX = 96  # of the window, if the network takes any size
 SHORT_BY = 0.15  # at most, after the close-up
 SAY = 0.45  # the magnified score's weight beside the first
 USUAL_LOSS = 0.1  # of a head's score, when it is magnified
-
-
-def _span(centre: float, length: int, side: int) -> slice:
-    start = min(max(0, round(centre - length / 2)), side - length)
-    return slice(start, start + length)
 
 
 class Magnifier:
@@ -41,7 +36,7 @@ class Magnifier:
     def _score(self, frame: DepthFrame, x: float, y: float) -> float:
         description, inputs = self._description, np.empty(self._shape, np.float32)
         sides = zip((y, x), self._shape[2:], description.input_shape[1:], frame.depth_mm.shape, strict=True)
-        rows, columns = (_span(at, round(side * px / whole / MAGNIFICATION), side) for at, px, whole, side in sides)
+        rows, columns = (span(at, round(side * px / whole / MAGNIFICATION), side) for at, px, whole, side in sides)
         window = frame.depth_mm[rows, columns]
         PREPROCESSORS[description.preprocessing](window, frame.intrinsics, inputs[0])
         heat = self._runtime.run(inputs)[0][0, description.classes.index("person")]

@@ -32,11 +32,11 @@ def _lower_keys(value: Any) -> Any:
     return lowered
 
 
-def read_table(path: Path, parse: Callable[[str], Any]) -> dict[str, Any]:
+def read_table(path: Path, parse: Callable[[str], Any], limit_bytes: int = MAX_FILE_BYTES) -> dict[str, Any]:
     """A file's keys, in lower case, and values."""
     try:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise ValueError(f"it is larger than the limit of {MAX_FILE_BYTES:,} bytes")
+        if path.stat().st_size > limit_bytes:
+            raise ValueError(f"it is larger than the limit of {limit_bytes:,} bytes")
         table = _lower_keys(parse(path.read_text(encoding="utf-8-sig")))
     except UnicodeDecodeError:
         raise UserError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None

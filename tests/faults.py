@@ -31,7 +31,7 @@ class Walkers(Sensor):
     """Three abreast, 5 frames a second. It also plays the detector."""
 
     model = runtime = SimpleNamespace(name="staged")
-    close_ups = portraits = None
+    close_ups = magnifier = portraits = None
     thresholds = np.full(8, 0.5, np.float32)
 
     def __init__(self, frames):

@@ -15,7 +15,7 @@ from edge_daemon.config.settings import Settings
 from edge_daemon.errors import UserError
 from edge_daemon.frames import KINECT2_INTRINSICS, DepthFrame, Intrinsics
 from edge_daemon.inference import decoders, preprocess, runtimes
-from edge_daemon.inference.description import Description
+from edge_daemon.inference.description import EXTRAS, Description, without_carried
 from edge_daemon.inference.detector import Detector
 from edge_daemon.inference.positions import locate
 from edge_daemon.inference.stillness import StillnessGate
@@ -159,6 +159,14 @@ def test_each_shipped_model_suits_tensorrt_8_2_and_its_budget(name, budget):
     for node in (node for node in model.graph.node if node.op_type == "Resize"):
         assert {a.s for a in node.attribute if a.s} == {b"asymmetric", b"nearest", b"floor"}
     assert 0.1e9 < multiply_adds(model) <= budget
+
+
+@pytest.mark.parametrize("name", ["compact.onnx", "compact.int8.onnx"])
+def test_a_file_without_what_it_carries_is_otherwise_whole(name):
+    whole, cut = onnx.load(ENGINES / name), without_carried((ENGINES / name).read_bytes())
+    del whole.metadata_props[-len(EXTRAS) :]
+    assert onnx.load_from_string(cut) == whole
+    assert without_carried(cut) is None
 
 
 def test_the_baseline_costs_what_the_odds_low_pruning_network_does():

@@ -149,9 +149,10 @@ def test_the_watchdog_is_fed_through_a_long_build_and_an_absent_camera(kinect, g
 
 def test_a_described_model_is_needed_before_anything_is_built(gpu):
     model = onnx.load(ENGINES / "compact.onnx")
-    assert [entry.key for entry in model.metadata_props] == [
+    assert sorted(entry.key for entry in model.metadata_props) == [
         METADATA_KEY,
         "edge_daemon.close_up",
+        "edge_daemon.magnifier",
         "edge_daemon.portrait",
     ]
     del model.metadata_props[:]

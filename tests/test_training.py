@@ -119,7 +119,7 @@ def test_training_resumes_under_torchrun_learns_and_exports_a_model_that_runs(mo
     early, late = torch.load("run/compact.pt")["history"]
     assert (early["step"], late["step"]) == (2, 12)
     assert late["people"] < early["people"]
-    assert {"compact.onnx", "compact.int8.onnx", "compact.png", "close-ups.png", "portraits.png"} < {
+    assert {"compact.onnx", "compact.int8.onnx", "compact.png", "close-ups.png", "magnifier.png", "portraits.png"} < {
         path.name for path in Path("run").iterdir()
     }
     assert (

@@ -62,9 +62,9 @@ class Detector:
         self._inputs = np.empty((1, *description.input_shape), np.float32)
         sample = DepthFrame(cv2.imread(str(SAMPLE_FRAME), cv2.IMREAD_ANYDEPTH), KINECT2_INTRINSICS, 0)
         self.runtime = open_runtime(self.model, self.preprocess(sample).copy(), settings, pulse, on_build)
-        self.magnifier = Magnifier(self.runtime, description, self.thresholds[PERSON])
         path, graphs = self.model.onnx or Path(settings.engine), self.extra_graphs()
         self.close_ups = CloseUps(path, graphs["close_up"]) if "close_up" in graphs else None
+        self.magnifier = Magnifier(path, graphs["magnifier"]) if "magnifier" in graphs else None
         self.portraits = Portraits(path, graphs["portrait"]) if "portrait" in graphs else None
         try:
             self.detect(sample)
@@ -78,10 +78,8 @@ class Detector:
     def extra_graphs(self) -> dict[str, bytes]:
         if not self.model.onnx or self._description.decoder != "heatmap":
             return {name: graph for name in EXTRAS if (graph := getattr(self._description, name))}
-        # An INT8 twin holds its own.
-        return carried_graphs(
-            self.runtime.metadata if isinstance(self.runtime, OnnxRuntime) else metadata(self.model.onnx)
-        )
+        running = self.runtime.path if isinstance(self.runtime, OnnxRuntime) else self.model.onnx
+        return carried_graphs(metadata(running))  # an INT8 twin holds its own
 
     def preprocess(self, frame: DepthFrame, part: Part | None = None) -> Floats:
         depth_mm, lens, inputs = frame.depth_mm, frame.intrinsics, self._inputs
@@ -114,7 +112,8 @@ class Detector:
         if area == NOWHERE:
             return Detections.empty()
         size = self._description.input_size
-        part = Part.round(area, *size)
+        if (part := Part.round(area, *size)) == Part.round(EVERYWHERE, *size):
+            return self.scan(frame, thresholds)
         return self.decode(frame, part.in_place(self.runtime.run(self.preprocess(frame, part)), *size), thresholds)
 
     def judge_heads(self, frame: DepthFrame, people: Detections) -> Detections:
@@ -123,7 +122,10 @@ class Detector:
         if not self.close_ups or not self.close_ups.judges_heads or not len(rows):
             return people
         plain, mirrored = (self.close_ups.log_odds(frame, people[rows], mirrored) for mirrored in (False, True))
-        return rescored(people, rows, self.magnifier.raised(frame, people[rows], (plain + mirrored) / 2, len(rows)))
+        log_odds = (plain + mirrored) / 2
+        if self.magnifier:
+            log_odds = self.magnifier.settled(frame, people[rows], log_odds, len(rows))
+        return rescored(people, rows, log_odds)
 
     def detect(self, frame: DepthFrame, leniency: float = 1) -> Detections:
         """Everything in a lone frame that scores at least `leniency` times its class's threshold."""

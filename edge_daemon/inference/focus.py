@@ -27,16 +27,11 @@ def _round_both(one: Area, other: Area) -> Area:
     return min(one[0], other[0]), min(one[1], other[1]), max(one[2], other[2]), max(one[3], other[3])
 
 
-def span(centre: float, length: int, side: int, step: int = 1) -> slice:
-    """As near that centre as it can lie within the side."""
-    start = min(max(0, step * round((centre - length / 2) / step)), side - length)
-    return slice(start, start + length)
-
-
 def _covering(low: float, high: float, side_px: int) -> slice:
     low, high = max(0, low * side_px - MARGIN_PX), min(side_px, high * side_px + MARGIN_PX)
     length = min(side_px, SIDE_STEP_PX * ceil((high - low) / SIDE_STEP_PX))
-    return span((low + high) / 2, length, side_px, CORNER_STEP_PX)
+    start = min(max(0, CORNER_STEP_PX * round((low + high - length) / 2 / CORNER_STEP_PX)), side_px - length)
+    return slice(start, start + length)
 
 
 class Part(NamedTuple):

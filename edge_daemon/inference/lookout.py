@@ -104,7 +104,9 @@ class Lookout:
         judged, said = self._on_heads.recall(heads, frame.time_s)
         if len(rows := np.flatnonzero(~judged)[:MOST_HEAD_LOOKS]):
             fresh = heads[rows]
-            said[rows, 0] = self._detector.magnifier.raised(frame, fresh, close_ups.log_odds(frame, fresh), looks=1)
+            said[rows, 0] = close_ups.log_odds(frame, fresh)
+            if magnifier := self._detector.magnifier:
+                said[rows, 0] = magnifier.settled(frame, fresh, said[rows, 0], looks=1)
             self._on_heads.note(fresh, said[rows], frame.time_s)
         self._judged_s, self._judged_m, self._log_odds = frame.time_s, heads.positions_m, said[:, 0]
 

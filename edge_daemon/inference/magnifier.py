@@ -1,45 +1,46 @@
-"""The first network looks again, closer, at heads that fall just short. Small and distant ones gain most."""
+"""A network that knows only heads settles those that a close-up leaves in doubt, from the frame's finest detail."""
+
+from pathlib import Path
 
 import numpy as np
 
 from edge_daemon.detections import Detections
-from edge_daemon.frames import DepthFrame, Floats
-from edge_daemon.inference.close_ups import SCORE_PER_LOG_ODDS
-from edge_daemon.inference.description import Description
-from edge_daemon.inference.focus import span, takes_parts
-from edge_daemon.inference.preprocess import PREPROCESSORS
-from edge_daemon.inference.runtimes import Runtime
+from edge_daemon.frames import DepthFrame, Floats, Intrinsics
+from edge_daemon.inference.close_ups import EVEN_ODDS, HEAD_SAY, LOG_ODDS_PER_SCORE, UNKNOWN_DEPTH_M, Window
+from edge_daemon.inference.preprocess import CHANNELS, relief
+from edge_daemon.inference.runtimes import OnnxRuntime
 
-MAGNIFICATION = 1.75
-SIDE_PX = 96  # of the window, if the network takes any size
-SHORT_BY = 0.15  # at most, after the close-up
-SAY = 0.45  # the magnified score's weight beside the first
-USUAL_LOSS = 0.1  # of a head's score, when it is magnified
+SIDE_PX = 96
+INPUT_SHAPE = CHANNELS["relief"], SIDE_PX, SIDE_PX
+STEP_M, FINEST_STEP_RAD = 0.006, 0.0031  # the second is about one Kinect pixel
+SHORTEST_FOCAL_PX = 200  # a coarser frame has no detail to magnify
+DOUBTFUL_LOG_ODDS = 3  # either way. Beyond this, a look would seldom change anything
+EARLIER_SAY = 0.5  # the share of the earlier log odds that still counts, since the network sees the same head
+
+
+def windows(heads: Detections, lens: Intrinsics) -> list[Window]:
+    steps = np.maximum(FINEST_STEP_RAD, STEP_M / np.nan_to_num(heads.positions_m[:, 2], nan=UNKNOWN_DEPTH_M)).tolist()
+    return [
+        Window(x, y, step * lens.fx, step * lens.fy) for (x, y), step in zip(heads.heads.tolist(), steps, strict=True)
+    ]
 
 
 class Magnifier:
-    def __init__(self, runtime: Runtime, description: Description, threshold: float) -> None:
-        self._runtime, self._description, self._threshold = runtime, description, threshold
-        channels, *size = description.input_shape
-        self._shape = (1, channels, *((SIDE_PX, SIDE_PX) if takes_parts(runtime) else size))
+    """Like close-ups, this always runs on the CPU."""
 
-    def raised(self, frame: DepthFrame, heads: Detections, log_odds: Floats, looks: int) -> Floats:
-        """The close-ups' log odds, with what some `looks` add. None is lowered: magnified stereo noise hides heads."""
-        if frame.depth_mm.shape[1] <= self._description.input_size[0]:
-            return log_odds  # the network has seen every pixel
-        lacks, log_odds = self._threshold - heads.scores - SCORE_PER_LOG_ODDS * log_odds, log_odds.copy()
-        for row in [row for row in lacks.argsort() if 0 < lacks[row] < SHORT_BY][:looks]:
-            gain = self._score(frame, *heads.heads[row].tolist()) + USUAL_LOSS - heads.scores[row]
-            log_odds[row] += SAY * max(0, gain) / SCORE_PER_LOG_ODDS
+    def __init__(self, path: Path, graph: bytes) -> None:
+        self.runtime = OnnxRuntime(path, graph=graph)
+
+    def settled(self, frame: DepthFrame, heads: Detections, log_odds: Floats, looks: int) -> Floats:
+        """The close-ups' log odds, with as many as `looks` of the most doubtful heads judged again."""
+        earlier = LOG_ODDS_PER_SCORE * (heads.scores - EVEN_ODDS) + HEAD_SAY * log_odds
+        rows = np.abs(earlier).argsort()[:looks]
+        rows = rows[np.abs(earlier[rows]) < DOUBTFUL_LOG_ODDS]
+        if not len(rows) or frame.intrinsics.fy < SHORTEST_FOCAL_PX:
+            return log_odds
+        inputs, log_odds = np.empty((len(rows), *INPUT_SHAPE), np.float32), log_odds.copy()
+        for window, out in zip(windows(heads[rows], frame.intrinsics), inputs, strict=True):
+            focal_px = frame.intrinsics.fy / window.step_y
+            relief(window.cut(frame.depth_mm, SIDE_PX), Intrinsics(focal_px, focal_px, 0, 0), out)
+        log_odds[rows] += (self.runtime.run(inputs)[0] - (1 - EARLIER_SAY) * earlier[rows]) / HEAD_SAY
         return log_odds
-
-    def _score(self, frame: DepthFrame, x: float, y: float) -> float:
-        description, inputs = self._description, np.empty(self._shape, np.float32)
-        sides = zip((y, x), self._shape[2:], description.input_shape[1:], frame.depth_mm.shape, strict=True)
-        rows, columns = (span(at, round(side * px / whole / MAGNIFICATION), side) for at, px, whole, side in sides)
-        window = frame.depth_mm[rows, columns]
-        PREPROCESSORS[description.preprocessing](window, frame.intrinsics, inputs[0])
-        heat = self._runtime.run(inputs)[0][0, description.classes.index("person")]
-        row = int((y + 0.5 - rows.start) * heat.shape[0] / window.shape[0])
-        column = int((x + 0.5 - columns.start) * heat.shape[1] / window.shape[1])
-        return float(heat[max(0, row - 1) : row + 2, max(0, column - 1) : column + 2].max())

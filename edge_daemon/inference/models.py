@@ -11,6 +11,7 @@ from edge_daemon.inference.runtimes import metadata
 from edge_daemon.validation import read_table, validated
 
 INT8_SUFFIX = ".int8.onnx"
+MAX_DESCRIPTION_BYTES = 50_000_000  # it can hold whole networks
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ def shipped_models() -> list[str]:
 
 def _describe(path: Path) -> Description:
     if (beside := path.with_suffix(".json")).exists():
-        return validated(Description, read_table(beside, json.loads), beside)
+        return validated(Description, read_table(beside, json.loads, MAX_DESCRIPTION_BYTES), beside)
     if path.suffix.lower() == ".onnx" and (text := metadata(path).get(METADATA_KEY)):
         return validated(Description, json.loads(text), path)
     raise UserError(f"{path} does not describe itself. Write {beside} as docs/models.md explains")

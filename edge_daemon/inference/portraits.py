@@ -1,4 +1,4 @@
-"""A third network looks at a whole walker, and says what they carry."""
+"""A fourth network looks at a whole walker, and says what they carry."""
 
 from collections.abc import Sequence
 from math import hypot

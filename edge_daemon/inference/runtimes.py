@@ -10,6 +10,7 @@ import onnxruntime
 
 from edge_daemon.errors import UserError
 from edge_daemon.frames import Floats
+from edge_daemon.inference.description import without_carried
 
 CUDA = "CUDAExecutionProvider"
 CPU = "CPUExecutionProvider"
@@ -42,7 +43,7 @@ def open_session(
 ) -> Any:
     """`folded` receives the graph in standard operators, with its constants worked out.
 
-    `graph` is one that the file carries inside it, to open in place of its own.
+    `graph` is a part of the file, to open in place of the whole.
     """
     onnxruntime.set_default_logger_severity(FATAL_ONLY)
     options = onnxruntime.SessionOptions()
@@ -54,10 +55,12 @@ def open_session(
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
         options.optimized_model_filepath = str(folded)
     try:
-        return onnxruntime.InferenceSession(graph or str(path), options, providers=[provider], enable_fallback=False)
+        session = onnxruntime.InferenceSession(graph or str(path), options, providers=[provider], enable_fallback=False)
     except Exception as error:  # its exceptions share no other base
         reason = str(error).strip().splitlines()[0].rpartition(" : ")[2]
         raise UserError(f"cannot load the model {path} ({reason}). Copy or export it again") from None
+    session._model_bytes = None  # kept only to fall back on another provider
+    return session
 
 
 def metadata(path: Path) -> dict[str, str]:
@@ -71,6 +74,7 @@ class OnnxRuntime(Runtime):
     ) -> None:
         if cuda and not cuda_is_offered():
             raise UserError("runtime = 'cuda' needs onnxruntime-gpu. Run: pip install '.[gpu]'")
+        graph = graph or without_carried(path.read_bytes())  # a session would keep three copies of them
         self.path, self._session = path, open_session(path, threads, CUDA if cuda else CPU, graph=graph)
         if cuda and CUDA not in self._session.get_providers():
             raise UserError(
@@ -81,10 +85,6 @@ class OnnxRuntime(Runtime):
         self._input, self.input_shape = first.name, tuple(first.shape[1:])
         self.output_names = [output.name for output in self._session.get_outputs()]
         self.name = f"onnxruntime-{'cuda' if cuda else 'cpu'} {precision}"
-
-    @property
-    def metadata(self) -> dict[str, str]:
-        return dict(self._session.get_modelmeta().custom_metadata_map)
 
     def run(self, inputs: Floats) -> Sequence[Floats]:
         try:

@@ -30,50 +30,63 @@ EASY_SHARE = 0.35  # kept of plain backpacks and boxes, and of objects too hidde
 PLAIN_HEAD_SHARE = 0.1
 
 
-def _surroundings(scene: Example, window: Window, number: int | None) -> Example:
+def surroundings(scene: Example, window: Window, surroundings_px: int = SURROUNDINGS_PX) -> Example:
     """Keeps whole pixels of the scene, so that `varied` is the only one to resample them."""
     stride = max(1, int(window.step_x + 0.2))
-    side_px = round(SURROUNDINGS_PX * window.step_x / stride / 2) * 2 + 1
+    side_px = round(surroundings_px * window.step_x / stride / 2) * 2 + 1
     window = Window(round(window.x), round(window.y), stride, stride * window.step_y / window.step_x)
     focal_px, middle = scene.intrinsics.fx / stride, (side_px - 1) / 2
-    lens = Intrinsics(focal_px, focal_px, middle, middle)
-    example = Example(window.cut(scene.depth_mm, side_px), lens, [], None, scene.overhead)
-    if number is None:
-        return example
     x, y = 1 / window.step_x, 1 / window.step_y
-    label = scene.labels[number].mapped(x, y, middle - window.x * x, middle - window.y * y)
-    if scene.owners is None:
-        return replace(example, labels=[label])
-    own = window.cut((scene.owners == number).astype(np.uint16), side_px)
-    return replace(example, labels=[label], owners=own.astype(np.int16) - 1)
+    owners = (
+        None if scene.owners is None else window.cut((scene.owners + 1).view(np.uint16), side_px).view(np.int16) - 1
+    )
+    return replace(
+        scene,
+        depth_mm=window.cut(scene.depth_mm, side_px),
+        intrinsics=Intrinsics(focal_px, focal_px, middle, middle),
+        labels=[label.mapped(x, y, middle - window.x * x, middle - window.y * y) for label in scene.labels],
+        owners=owners,
+    )
+
+
+def _only(scene: Example, number: int | None) -> Example:
+    """With that label alone, or with none."""
+    owners = None if scene.owners is None or number is None else (scene.owners == number).astype(np.int16) - 1
+    return replace(scene, labels=[] if number is None else [scene.labels[number]], owners=owners)
+
+
+def chosen_heads(rng: Rng, scene: Example, found: Detections) -> Iterator[tuple[int, int | None]]:
+    """Rows with their labels' numbers. Chosen by score alone, which keeps the odds. A repeat is false."""
+    people = [number for number, label in enumerate(scene.labels) if label.label == "person"]
+    closeness = person_closeness(found, [scene.labels[number] for number in people])
+    for row, (score, near) in enumerate(zip(found.scores.tolist(), closeness, strict=True)):
+        number = people[near.argmax()] if near.max(initial=0) > 0 else None
+        wanted = number is None or not scene.labels[number].difficult
+        if wanted and number is not None:
+            closeness[:, near.argmax()] = 0
+        if wanted and chance(rng, PLAIN_HEAD_SHARE if score > PLAIN_HEAD else (score / CONFIDENT_HEAD) ** 4):
+            yield row, number
 
 
 def _head_close_ups(rng: Rng, scene: Example, found: Detections) -> Iterator[Example]:
-    """Chosen by score alone, so that the odds at each score stay as they are in service. A repeat is false."""
-    people = [number for number, label in enumerate(scene.labels) if label.label == "person"]
-    closeness = person_closeness(found, [scene.labels[number] for number in people])
-    for window, score, row in zip(windows(found, scene.intrinsics), found.scores.tolist(), closeness, strict=True):
-        number = people[row.argmax()] if row.max(initial=0) > 0 else None
-        wanted = number is None or not scene.labels[number].difficult
-        if wanted and number is not None:
-            closeness[:, row.argmax()] = 0
-        if wanted and chance(rng, PLAIN_HEAD_SHARE if score > PLAIN_HEAD else (score / CONFIDENT_HEAD) ** 4):
-            yield replace(_surroundings(scene, window, number), head_score=score)
+    framed = windows(found, scene.intrinsics)
+    for row, number in chosen_heads(rng, scene, found):
+        yield replace(surroundings(_only(scene, number), framed[row]), head_score=float(found.scores[row]))
 
 
 def _object_close_ups(rng: Rng, scene: Example, found: Detections) -> Iterator[Example]:
     objects = [number for number, label in enumerate(scene.labels) if label.label != "person"]
     ious = overlaps(found.boxes, np.array([scene.labels[number].box for number in objects], np.float32).reshape(-1, 4))
     if not len(found):  # a network that has learned nothing yet must not starve this one
-        yield _surroundings(scene, Window(scene.intrinsics.cx, scene.intrinsics.cy, 1, 1), None)
+        yield surroundings(_only(scene, None), Window(scene.intrinsics.cx, scene.intrinsics.cy, 1, 1))
     for window, score, row in zip(windows(found, scene.intrinsics), found.scores.tolist(), ious, strict=True):
         if row.max(initial=0) > ON_OBJECT_IOU:
             label = scene.labels[number := objects[row.argmax()]]
             easy = label.difficult or (label.label in ("backpack", "box") and score > 0.6)
             if not easy or chance(rng, EASY_SHARE):
-                yield _surroundings(scene, window, number)
+                yield surroundings(_only(scene, number), window)
         elif row.max(initial=0) < OFF_OBJECT_IOU and chance(rng, (score / CONFIDENT) ** 2):
-            yield _surroundings(scene, window, None)
+            yield surroundings(_only(scene, None), window)
 
 
 @dataclass
@@ -87,10 +100,13 @@ class CloseUpSource:
     def __call__(self, rng: Rng) -> Example:
         while not self._waiting:
             scene = self.scenes(rng)
-            found = self.detector.scan(DepthFrame(scene.depth_mm, scene.intrinsics, 0), suspicions(FAINTEST_HEAD))
-            self._waiting += _object_close_ups(rng, scene, found[found.labels != PERSON][:MOST_LOOKS])
-            self._waiting += _head_close_ups(rng, scene, found[found.labels == PERSON][:MOST_LOOKS])
+            self._waiting += self._windows(rng, scene, DepthFrame(scene.depth_mm, scene.intrinsics, 0))
         return self._waiting.pop()
+
+    def _windows(self, rng: Rng, scene: Example, frame: DepthFrame) -> Iterator[Example]:
+        found = self.detector.scan(frame, suspicions(FAINTEST_HEAD))
+        yield from _object_close_ups(rng, scene, found[found.labels != PERSON][:MOST_LOOKS])
+        yield from _head_close_ups(rng, scene, found[found.labels == PERSON][:MOST_LOOKS])
 
 
 def _outline(example: Example) -> Array | None:
@@ -101,7 +117,7 @@ def _outline(example: Example) -> Array | None:
     return None if pixels is None else cv2.convexHull(pixels).reshape(-1, 2).astype(float)
 
 
-def varied(rng: Rng, example: Example, side_px: int) -> Example:
+def varied(rng: Rng, example: Example, side_px: int, surroundings_px: int = SURROUNDINGS_PX) -> Example:
     """A window from its surroundings, shifted, zoomed, flipped and turned: all the way round, if seen from above."""
     boxed = example.labels and example.head_score is None
     outline = _outline(example) if boxed else None
@@ -110,7 +126,7 @@ def varied(rng: Rng, example: Example, side_px: int) -> Example:
     else:
         angle = rng.uniform(0, 2 * pi) if example.overhead else rng.normal(0, WALL_ROLL)
     turn = np.array([[cos(angle), sin(angle)], [-sin(angle), cos(angle)]])
-    zoom = SURROUNDINGS_PX / len(example.depth_mm) * rng.lognormal(0, ZOOM)
+    zoom = surroundings_px / len(example.depth_mm) * rng.lognormal(0, ZOOM)
     if outline is not None:  # a box grows and shrinks as its object turns, and so would the window
         zoom *= ((np.ptp(outline, axis=0).max() + 10) / (np.ptp(outline @ turn.T, axis=0).max() + 10)) ** 0.7
     middle = (side_px - 1) / 2
@@ -131,7 +147,9 @@ def varied(rng: Rng, example: Example, side_px: int) -> Example:
         half_px = 0 if outline is None else zoom / 2
         left, top, right, bottom = np.r_[points.min(axis=0) - half_px, points.max(axis=0) + half_px].tolist()
         head = label.head and tuple(mapping @ (*label.head, 1))
-        labels.append(replace(label, box=(left, top, right, bottom), head=head))
+        labels.append(
+            replace(label, box=(left, top, right, bottom), head=head, head_radius_px=zoom * label.head_radius_px)
+        )
     lens = Intrinsics(example.intrinsics.fx * zoom, example.intrinsics.fy * zoom, middle, middle)
     owners = None if example.owners is None else resampled(example.owners, -1)
     depth_mm = resampled(example.depth_mm, 0)

@@ -10,10 +10,11 @@ import onnx
 import torch
 
 from edge_daemon.files import replacing
+from edge_daemon.inference import magnifier, portraits
 from edge_daemon.inference.description import EXTRAS, METADATA_KEY, Description
 from edge_daemon.inference.focus import ANY_SIZE
-from edge_daemon.inference.portraits import INPUT_SHAPE
 from edge_daemon.training.networks.close_up import CloseUp
+from edge_daemon.training.networks.magnifier import HeadJudge
 from edge_daemon.training.networks.portrait import Loads
 
 OPSET = 13
@@ -52,8 +53,12 @@ def close_up_to_onnx(network: CloseUp) -> onnx.ModelProto:
     return _traced(network, network.input_shape, ["scores", "boxes"] + ["heads"] * bool(network.heads), {0: "batch"})
 
 
+def magnifier_to_onnx(network: HeadJudge) -> onnx.ModelProto:
+    return _traced(network, magnifier.INPUT_SHAPE, ["heads"], {0: "batch"})
+
+
 def portrait_to_onnx(network: Loads) -> onnx.ModelProto:
-    return _traced(network, INPUT_SHAPE, ["loads"], {0: "batch"})
+    return _traced(network, portraits.INPUT_SHAPE, ["loads"], {0: "batch"})
 
 
 def _with_metadata(model: onnx.ModelProto, key: str, text: str) -> onnx.ModelProto:

@@ -3,6 +3,8 @@
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -16,19 +18,26 @@ from edge_daemon.config.settings import Settings
 from edge_daemon.frames import DepthFrame
 from edge_daemon.inference.detector import Detector
 from edge_daemon.inference.models import INT8_SUFFIX
-from edge_daemon.training import export
+from edge_daemon.training import export, magnified
 from edge_daemon.training.close_ups import CloseUpSource, varied
 from edge_daemon.training.evaluation import Scores, Tally, evaluate
 from edge_daemon.training.labels import Example
-from edge_daemon.training.networks import close_up, portrait
+from edge_daemon.training.networks import close_up, magnifier, portrait
 from edge_daemon.training.networks.close_up import CloseUp
 from edge_daemon.training.networks.compact import Compact
-from edge_daemon.training.networks.family import Family
+from edge_daemon.training.networks.family import Family, Lesson
+from edge_daemon.training.networks.magnifier import HeadJudge
 from edge_daemon.training.networks.portrait import Loads
-from edge_daemon.training.networks.streamlined import Streamlined, streamlined_close_up, streamlined_portrait
+from edge_daemon.training.networks.streamlined import (
+    Streamlined,
+    streamlined_close_up,
+    streamlined_magnifier,
+    streamlined_portrait,
+)
 from edge_daemon.training.portraits import SittingSource
 from edge_daemon.training.quantising import quantised
 from edge_daemon.training.simulated import detailed_example
+from edge_daemon.training.stream import Drawn
 
 CALIBRATION_FRAMES = 100
 RECALL_WEIGHT = 0.5  # the beta of an F-score: a phantom costs more than a miss, which the tracker bridges
@@ -77,34 +86,54 @@ def running(model: onnx.ModelProto) -> Iterator[Detector]:
             yield detector
 
 
-def _int8_close_up(network: CloseUp, detector: Detector, count: int) -> onnx.ModelProto:
-    rng, source = np.random.default_rng(0), CloseUpSource(detailed_example, detector)
-    calibration = (close_up.LESSON.inputs(varied(rng, source(rng), network.input_shape[-1])) for _ in range(count))
-    return quantised(export.close_up_to_onnx(streamlined_close_up(network)), calibration)
+@dataclass(frozen=True)
+class Extras:
+    """The networks that compact carries inside its file."""
 
+    close_up: CloseUp | None = None
+    magnifier: HeadJudge | None = None
+    portrait: Loads | None = None
 
-def _int8_portrait(network: Loads, count: int) -> onnx.ModelProto:
-    rng, source = np.random.default_rng(0), SittingSource()
-    calibration = (portrait.LESSON.encode(source(rng))[0] for _ in range(count))
-    return quantised(export.portrait_to_onnx(streamlined_portrait(network)), calibration)
+    def in_float(self, model: onnx.ModelProto) -> onnx.ModelProto:
+        """Stored as FP16, which keeps the file small."""
+        graphs = {
+            "close_up": self.close_up and export.close_up_to_onnx(self.close_up),
+            "magnifier": self.magnifier and export.magnifier_to_onnx(self.magnifier),
+            "portrait": self.portrait and export.portrait_to_onnx(self.portrait),
+        }
+        for name, graph in graphs.items():
+            if graph:
+                export.carrying(model, name, export.halved(graph))
+        return model
+
+    def in_int8(self, twin: onnx.ModelProto, detector: Detector, count: int) -> onnx.ModelProto:
+        """Each is calibrated on `count` examples."""
+        rng = np.random.default_rng(0)
+
+        def carry(name: str, graph: onnx.ModelProto, lesson: Lesson[Drawn], draw: Callable[[], Drawn]) -> None:
+            export.carrying(twin, name, quantised(graph, (lesson.encode(draw())[0] for _ in range(count))))
+
+        if self.close_up:
+            suspects, side_px = CloseUpSource(detailed_example, detector), self.close_up.input_shape[-1]
+            graph = export.close_up_to_onnx(streamlined_close_up(self.close_up))
+            carry("close_up", graph, close_up.LESSON, lambda: varied(rng, suspects(rng), side_px))
+        if self.magnifier:
+            heads = magnified.MagnifiedSource(detailed_example, detector)
+            graph = export.magnifier_to_onnx(streamlined_magnifier(self.magnifier))
+            carry("magnifier", graph, magnifier.LESSON, lambda: magnified.varied(rng, heads(rng)))
+        if self.portrait:
+            graph = export.portrait_to_onnx(streamlined_portrait(self.portrait))
+            carry("portrait", graph, portrait.LESSON, partial(SittingSource(), rng))
+        return twin
 
 
 def finish(
-    network: nn.Module,
-    family: Family,
-    validation: Callable[[], Iterable[Example]],
-    path: Path,
-    close_ups: CloseUp | None = None,
-    portraits: Loads | None = None,
+    network: nn.Module, family: Family, validation: Callable[[], Iterable[Example]], path: Path, extras: Extras
 ) -> None:
     """Write `path`, with the thresholds that suit `validation`."""
     description, by_regions = family.description, family.description.decoder == "likelihood"
     lowest = {"thresholds": {"person": LIKELIHOOD_LEVELS[0]} if by_regions else {}}
-    model = export.to_onnx(network, description.model_copy(update=lowest))
-    if close_ups:  # halved, since a session keeps several copies of what its file carries
-        export.carrying(model, "close_up", export.halved(export.close_up_to_onnx(close_ups)))
-    if portraits:
-        export.carrying(model, "portrait", export.halved(export.portrait_to_onnx(portraits)))
+    model = extras.in_float(export.to_onnx(network, description.model_copy(update=lowest)))
     # compact is small, and fast enough on a CPU to gain from INT8.
     with running(model if isinstance(network, Compact) else export.halved(model)) as detector:
         examples = tqdm(validation(), "choosing thresholds", unit=" frames")
@@ -114,8 +143,4 @@ def finish(
         if isinstance(network, Compact):
             calibration = [family.inputs(example) for example in islice(validation(), CALIBRATION_FRAMES)]
             twin = quantised(export.to_onnx(Streamlined(network), description, any_size=True), calibration)
-            if close_ups:
-                export.carrying(twin, "close_up", _int8_close_up(close_ups, detector, len(calibration)))
-            if portraits:
-                export.carrying(twin, "portrait", _int8_portrait(portraits, len(calibration)))
-            export.save(twin, path.with_suffix(INT8_SUFFIX))
+            export.save(extras.in_int8(twin, detector, len(calibration)), path.with_suffix(INT8_SUFFIX))

@@ -12,12 +12,12 @@ from torch import Tensor, nn
 from torch.optim import SGD, Adam, AdamW, Optimizer
 
 from edge_daemon.frames import KINECT2_SIZE
-from edge_daemon.training import close_ups, portraits, pruning, selection
+from edge_daemon.training import close_ups, magnified, portraits, pruning, selection
 from edge_daemon.training.augmentation import patch
 from edge_daemon.training.labels import Example
 from edge_daemon.training.loop import Stage
 from edge_daemon.training.muon import Muon
-from edge_daemon.training.networks import close_up, compact, imagenet, odds, pd3net, portrait
+from edge_daemon.training.networks import close_up, compact, imagenet, magnifier, odds, pd3net, portrait
 from edge_daemon.training.networks.family import Family
 from edge_daemon.training.simulated import doorway_example, hard_example, ragged_example, training_example
 from edge_daemon.training.simulator.geometry import Rng, chance, pick
@@ -30,6 +30,8 @@ MUON_RATE, MUON_DECAY = 7e-3, 0.04
 SPECIAL_SHARES: dict[Special, float] = {hard_example: 0.28, doorway_example: 0.15, ragged_example: 0.2}
 CLOSE_UP_RATE, CLOSE_UPS_PER_FRAME = 5e-3, 8
 CLOSE_UP_USES = 3  # of each window. With many more, the network learns them by heart
+MAGNIFIER_RATE, MAGNIFIED_PER_FRAME, MAGNIFIED_USES = 3e-3, 3, 4
+MAGNIFIER_STEPS = 0.125  # for each step of the first network, which it starts from
 PORTRAIT_RATE, PORTRAITS_PER_FRAME, PORTRAIT_USES = 3e-3, 8, 4
 ADAPTING_CLOSE_UP_STEPS = 0.25  # for each step of the first network
 EASY_SHARE = 0.12  # of the curriculum's steps
@@ -97,6 +99,13 @@ def close_up_stages(
     batch_size, uses = CLOSE_UPS_PER_FRAME * budget.batch_size, budget.uses(CLOSE_UP_USES)
     varied = partial(close_ups.varied, side_px=network.input_shape[-1])
     return [Stage("close-ups", close_up.LESSON, draw, varied, optimisers, steps, batch_size, uses)]
+
+
+def magnifier_stages(draw: Draw, budget: Budget, adapting: bool) -> list[Stage[Example]]:
+    optimisers = partial(adam, rate=1e-4) if adapting else partial(_muon, rate=MAGNIFIER_RATE)
+    steps, batch_size = ceil(budget.steps * MAGNIFIER_STEPS), MAGNIFIED_PER_FRAME * budget.batch_size
+    uses = budget.uses(MAGNIFIED_USES)
+    return [Stage("magnifier", magnifier.LESSON, draw, magnified.varied, optimisers, steps, batch_size, uses)]
 
 
 def portrait_stages(budget: Budget) -> list[Stage[portraits.Sitting]]:

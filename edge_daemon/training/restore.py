@@ -5,12 +5,14 @@ import torch
 from torch import Tensor, nn
 
 from edge_daemon.errors import UserError
+from edge_daemon.inference import magnifier
 from edge_daemon.inference.description import EXTRAS, carried_graphs
 from edge_daemon.inference.models import find_model
 from edge_daemon.inference.runtimes import metadata
 from edge_daemon.training.networks import compact, odds, pd3net
 from edge_daemon.training.networks.close_up import CloseUp
 from edge_daemon.training.networks.family import Family
+from edge_daemon.training.networks.magnifier import HeadJudge
 
 
 def _in_running_order(network: nn.Module, shape: tuple[int, ...]) -> list[nn.Conv2d]:
@@ -69,11 +71,22 @@ def restored(engine: str) -> tuple[nn.Module, Family]:
     return network, family
 
 
-def restored_close_up(engine: str) -> CloseUp | None:
+def _carried(engine: str, name: str) -> onnx.GraphProto | None:
     path = find_model(engine).onnx
-    if not path or not (graph := carried_graphs(metadata(path)).get("close_up")):
+    graph = path and carried_graphs(metadata(path)).get(name)
+    return onnx.load_from_string(graph).graph if graph else None
+
+
+def restored_close_up(engine: str) -> CloseUp | None:
+    if not (graph := _carried(engine, "close_up")):
         return None
-    carried = onnx.load_from_string(graph).graph
-    network = CloseUp(side_px=carried.input[0].type.tensor_type.shape.dim[-1].dim_value)
-    _fill(network, network.input_shape, _weights(carried)[1])
+    network = CloseUp(side_px=graph.input[0].type.tensor_type.shape.dim[-1].dim_value)
+    _fill(network, network.input_shape, _weights(graph)[1])
+    return network
+
+
+def restored_magnifier(engine: str) -> HeadJudge | None:
+    if not (graph := _carried(engine, "magnifier")):
+        return None
+    _fill(network := HeadJudge(compact.Compact()), magnifier.INPUT_SHAPE, _weights(graph)[1])
     return network

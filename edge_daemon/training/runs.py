@@ -15,14 +15,16 @@ from edge_daemon.errors import UserError
 from edge_daemon.training import export, loop, recipes
 from edge_daemon.training.close_ups import CloseUpSource
 from edge_daemon.training.datasets.entries import Entry
-from edge_daemon.training.finishing import finish, running
+from edge_daemon.training.finishing import Extras, finish, running
 from edge_daemon.training.labels import Example
+from edge_daemon.training.magnified import MagnifiedSource
 from edge_daemon.training.networks import compact, odds, pd3net
 from edge_daemon.training.networks.close_up import CloseUp
 from edge_daemon.training.networks.family import Family
+from edge_daemon.training.networks.magnifier import HeadJudge
 from edge_daemon.training.networks.portrait import Loads
 from edge_daemon.training.recipes import Budget, Draw
-from edge_daemon.training.restore import restored, restored_close_up
+from edge_daemon.training.restore import restored, restored_close_up, restored_magnifier
 from edge_daemon.training.simulated import detailed_example
 from edge_daemon.training.sites import Mixture, prepared
 
@@ -72,12 +74,15 @@ class Run:
             draw = CloseUpSource(self._mixed(detailed_example, Entry.load), detector)
             self._train(close_up, recipes.close_up_stages(close_up, draw, self.budget, adapting))
 
-    def _finish(
-        self, network: nn.Module, family: Family, name: str, close_up: CloseUp | None = None, loads: Loads | None = None
-    ) -> Path:
+    def _train_magnifier(self, judge: HeadJudge, first: nn.Module, close_up: CloseUp, adapting: bool) -> None:
+        scenes = self._mixed(detailed_example, partial(prepared, family=compact.FAMILY, shrunk=False))
+        with running(Extras(close_up).in_float(export.to_onnx(first, compact.FAMILY.description))) as detector:
+            self._train(judge, recipes.magnifier_stages(MagnifiedSource(scenes, detector), self.budget, adapting))
+
+    def _finish(self, network: nn.Module, family: Family, name: str, extras: Extras | None = None) -> Path:
         path = self.folder / f"{name}.onnx"
         if loop.is_leader():
-            finish(network, family, lambda: self._validation(family), path, close_up, loads)
+            finish(network, family, lambda: self._validation(family), path, extras or Extras())
         return path
 
     def compact(self) -> Path:
@@ -85,8 +90,9 @@ class Run:
         network, close_up = compact.Compact(), CloseUp()
         self._train(network, recipes.compact_stages(self._draw(compact.FAMILY), self.budget))
         self._train_close_ups(close_up, network, adapting=False)
+        self._train_magnifier(judge := HeadJudge(network), network, close_up, adapting=False)
         self._train(loads := Loads(close_up), recipes.portrait_stages(self.budget))
-        return self._finish(network, compact.FAMILY, "compact", close_up, loads)
+        return self._finish(network, compact.FAMILY, "compact", Extras(close_up, judge, loads))
 
     def pd3net(self, width: float) -> Path:
         self._start(model="pd3net", width=width)
@@ -116,7 +122,10 @@ class Run:
         network, family = restored(engine)
         self._start(adapted=engine)
         self._train(network, recipes.adapting_stages(family, self._draw(family), self.budget))
-        if close_up := restored_close_up(engine):
+        close_up, judge = restored_close_up(engine), restored_magnifier(engine)
+        if close_up:
             self._train_close_ups(close_up, network, adapting=True)
+        if close_up and judge:
+            self._train_magnifier(judge, network, close_up, adapting=True)
         # Portraits cannot learn from a site's labels, and would outvote what those taught, so they are left out.
-        return self._finish(network, family, Path(engine).stem.lower(), close_up)
+        return self._finish(network, family, Path(engine).stem.lower(), Extras(close_up, judge))

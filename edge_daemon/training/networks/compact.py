@@ -119,18 +119,21 @@ def targets(example: Example) -> tuple[Floats, ...]:
     return made.heat, made.heat_weight, made.geometry, made.geometry_weight, masks
 
 
+def focal_loss(logits: Tensor, heat: Tensor, weight: Tensor) -> Tensor:
+    """Per class. With this quality focal loss, the score at a peak ranks detections, whatever the size of the bump."""
+    surprise = functional.binary_cross_entropy_with_logits(logits, heat, reduction="none")
+    return (surprise * (logits.sigmoid() - heat).square() * weight).sum(dim=(0, 2, 3)) / len(heat)
+
+
 def loss(outputs: tuple[Tensor, ...], wanted: list[Tensor]) -> dict[str, Tensor]:
     logits, geometry, mask_logits = outputs
     heat, heat_weight, true_geometry, geometry_weight, masks = wanted
-    # Quality focal loss: the score at a peak then ranks detections, whatever the size of the bump.
-    surprise = functional.binary_cross_entropy_with_logits(logits, heat, reduction="none")
-    focal = (surprise * (logits.sigmoid() - heat).square() * heat_weight).sum(dim=(0, 2, 3))
+    focal = focal_loss(logits, heat, heat_weight)
     mask_loss = functional.binary_cross_entropy_with_logits(mask_logits, masks, (masks >= 0).float())
-    batch = len(heat)
     return {
-        "people": focal[PERSON] / batch,
-        "objects": (focal.sum() - focal[PERSON]) / batch,
-        "geometry": 0.5 * torch.sum((geometry - true_geometry).abs() * geometry_weight) / batch,
+        "people": focal[PERSON],
+        "objects": focal.sum() - focal[PERSON],
+        "geometry": 0.5 * torch.sum((geometry - true_geometry).abs() * geometry_weight) / len(heat),
         "masks": 6 * mask_loss,
     }
 

@@ -1,4 +1,4 @@
-"""compact's third network: it says what the walker in a portrait carries."""
+"""compact's fourth network: it says what the walker in a portrait carries."""
 
 from copy import deepcopy
 

@@ -10,6 +10,7 @@ from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from edge_daemon.training.networks.close_up import CloseUp
 from edge_daemon.training.networks.compact import GEOMETRY_UNIT_PX, Compact
+from edge_daemon.training.networks.magnifier import HeadJudge
 from edge_daemon.training.networks.portrait import Loads
 
 RUN_PX = 4
@@ -116,6 +117,13 @@ def streamlined_close_up(network: CloseUp) -> CloseUp:
     for name, head in (("votes", network.votes), ("heads", network.heads)):
         if head:
             network.set_submodule(name, _Product(head))
+    return network
+
+
+def streamlined_magnifier(network: HeadJudge) -> HeadJudge:
+    network = deepcopy(network)
+    network.trunk = _rearranged(network.trunk, "down8.0")
+    network.set_submodule("votes", _Product(network.votes))
     return network
 
 

@@ -120,14 +120,14 @@ def test_close_ups_find_objects_and_people_better(stills, alone):
     assert both["heads"]["f1"] > first["heads"]["f1"]
 
 
-def test_only_the_four_most_doubtful_heads_are_judged_and_bare_floor_has_none():
-    scores = [0.9, 0.78, 0.62, 0.6, 0.55, 0.5, 0.3, 0.2]
+def test_only_doubtful_heads_are_judged_and_bare_floor_has_none():
+    scores = [0.9, 0.78, 0.62, 0.6, 0.55, 0.5, 0.3, 0.15]
     people = heads_at([(50 * n + 80, 200) for n in range(8)], scores)
     floor = DepthFrame(np.full((424, 512), 2000, np.uint16), LENS, 0)
     judged = Detector(Settings()).judge_heads(floor, people).scores.tolist()
     assert judged == sorted(judged, reverse=True)
-    assert [score for score in scores if pytest.approx(score) in judged] == [0.9, 0.78, 0.3, 0.2]
-    assert judged[2] < 0.45
+    assert [score for score in scores if pytest.approx(score) in judged] == [0.9, 0.15]
+    assert judged[1] < 0.45
 
 
 def test_only_promising_objects_get_a_second_look(stills, monkeypatch):

@@ -61,7 +61,7 @@ def test_bare_floor_is_lowered_up_to_the_corners_and_no_depth_at_all_convinces_o
 
 
 def test_looks_are_few_and_only_where_they_can_matter(detector):
-    heads, scores = [(256, 212)] * 4, [0.1, 0.7, 0.5, 0.95]
+    heads, scores = [(256, 212)] * 4, [0.1, 0.7, 0.5, 1]
     assert added(detector, FLOOR, heads, scores).nonzero()[0].tolist() == [1, 2]
     assert added(detector, FLOOR, heads, scores, looks=1).nonzero()[0].tolist() == [2]
     coarse = DepthFrame(shrink(FLOOR.depth_mm, 256, 212), KINECT2_INTRINSICS.resized(0.5, 0.5), 0)

@@ -107,10 +107,8 @@ def measure(settings: Settings, recording: Sensor, size: tuple[int, int] | None,
         clock.watch("network", detector.runtime, "run")
         clock.watch("decode", detector, "decode")
         if detector.close_ups:
-            clock.watch("close-ups", detector.close_ups, "log_odds")
+            clock.watch("close-ups", detector, "head_log_odds")
             clock.watch("close-ups", pipeline.lookout, "catch_up")
-        if detector.magnifier:
-            clock.watch("close-ups", detector.magnifier, "settled")
         if detector.portraits:
             clock.watch("portraits", pipeline.portrayal, "catch_up")
         clock.watch("track", pipeline.scene, "see")

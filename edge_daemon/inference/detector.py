@@ -14,7 +14,6 @@ from edge_daemon.detections import Detections
 from edge_daemon.errors import UserError
 from edge_daemon.frames import KINECT2_INTRINSICS, DepthFrame, Floats
 from edge_daemon.inference.close_ups import (
-    MOST_HEAD_LOOKS,
     MOST_LOOKS,
     CloseUps,
     doubtful,
@@ -116,16 +115,19 @@ class Detector:
             return self.scan(frame, thresholds)
         return self.decode(frame, part.in_place(self.runtime.run(self.preprocess(frame, part)), *size), thresholds)
 
+    def head_log_odds(self, frame: DepthFrame, heads: Detections, magnified: int, mirrored: bool = False) -> Floats:
+        """What a close-up of each adds to the first network's, with that many `magnified` too at most."""
+        assert self.close_ups
+        log_odds = self.close_ups.log_odds(frame, heads, mirrored)
+        return self.magnifier.settled(frame, heads, log_odds, magnified, mirrored) if self.magnifier else log_odds
+
     def judge_heads(self, frame: DepthFrame, people: Detections) -> Detections:
-        """The same people, best first, with the most doubtful of them scored again. One close-up alone is noisy."""
-        rows = doubtful(people)[:MOST_HEAD_LOOKS]
+        """The same people, best first, with the doubtful ones scored again. One look alone is noisy."""
+        rows = doubtful(people)[:MOST_LOOKS]
         if not self.close_ups or not self.close_ups.judges_heads or not len(rows):
             return people
-        plain, mirrored = (self.close_ups.log_odds(frame, people[rows], mirrored) for mirrored in (False, True))
-        log_odds = (plain + mirrored) / 2
-        if self.magnifier:
-            log_odds = self.magnifier.settled(frame, people[rows], log_odds, len(rows))
-        return rescored(people, rows, log_odds)
+        plain, mirrored = (self.head_log_odds(frame, people[rows], len(rows), mirrored) for mirrored in (False, True))
+        return rescored(people, rows, (plain + mirrored) / 2)
 
     def detect(self, frame: DepthFrame, leniency: float = 1) -> Detections:
         """Everything in a lone frame that scores at least `leniency` times its class's threshold."""

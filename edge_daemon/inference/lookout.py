@@ -9,8 +9,6 @@ from edge_daemon.classes import CLASSES, PERSON
 from edge_daemon.detections import Detections
 from edge_daemon.frames import DepthFrame, Floats
 from edge_daemon.inference.close_ups import (
-    MOST_HEAD_LOOKS,
-    CloseUps,
     doubtful,
     likeliest,
     named,
@@ -23,7 +21,7 @@ from edge_daemon.inference.focus import EVERYWHERE, Area, Focus
 
 LOOK_EVERY_S = 0.15  # every fifth frame of 30 a second, and every frame of 6
 SUSPICION = 0.18
-MOST_OBJECT_LOOKS, MOST_OBJECTS = 6, 12
+MOST_HEAD_LOOKS, MOST_OBJECT_LOOKS, MOST_OBJECTS = 4, 6, 12
 SAME_HEAD_WITHIN_M = 0.25  # of where it was last judged
 UNMOVED_WITHIN_M, UNMOVED_FOR_S = 0.06, 1
 
@@ -92,7 +90,7 @@ class Lookout:
         if detector.close_ups.judges_heads:
             # Heads leave a frame to the objects if they can, so that no frame is slow with both.
             if time_s - self._judged_s >= LOOK_EVERY_S and (self.few_frames or not looking):
-                self._judge_heads(detector.close_ups, frame, people[doubtful(people)])
+                self._judge_heads(frame, people[doubtful(people)])
             people = self._as_judged(people)
         if looking:
             self._waiting = frame, likeliest(found[found.labels != PERSON], people.positions_m, MOST_OBJECTS)
@@ -100,13 +98,11 @@ class Lookout:
             self.catch_up()
         return people.joined(self._objects)
 
-    def _judge_heads(self, close_ups: CloseUps, frame: DepthFrame, heads: Detections) -> None:
+    def _judge_heads(self, frame: DepthFrame, heads: Detections) -> None:
         judged, said = self._on_heads.recall(heads, frame.time_s)
         if len(rows := np.flatnonzero(~judged)[:MOST_HEAD_LOOKS]):
             fresh = heads[rows]
-            said[rows, 0] = close_ups.log_odds(frame, fresh)
-            if magnifier := self._detector.magnifier:
-                said[rows, 0] = magnifier.settled(frame, fresh, said[rows, 0], looks=1)
+            said[rows, 0] = self._detector.head_log_odds(frame, fresh, magnified=1)
             self._on_heads.note(fresh, said[rows], frame.time_s)
         self._judged_s, self._judged_m, self._log_odds = frame.time_s, heads.positions_m, said[:, 0]
 

@@ -13,7 +13,7 @@ from edge_daemon.training.simulated import unseen_examples
 
 
 @pytest.mark.parametrize(
-    ("mount", "camera", "head_f1", "mean_ap"), [("ceiling", "kinect2", 0.95, 0.865), ("wall", "d435", 0.79, 0.39)]
+    ("mount", "camera", "head_f1", "mean_ap"), [("ceiling", "kinect2", 0.975, 0.865), ("wall", "d435", 0.83, 0.39)]
 )
 def test_the_shipped_model_keeps_its_accuracy_in_both_precisions(mount, camera, head_f1, mean_ap):
     examples = list(unseen_examples(120, 11, mount, camera))

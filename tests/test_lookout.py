@@ -25,6 +25,7 @@ class Stage:
 
     def __init__(self, monkeypatch):
         self.detector, self.suspects, self.looks = Detector(Settings()), [], []
+        self.score = 0.6
         self.lookout, close_ups = Lookout(self.detector, leniency=0), self.detector.close_ups
         look = close_ups._look
 
@@ -36,7 +37,7 @@ class Stage:
         monkeypatch.setattr(self.detector, "scan", self._scan)
 
     def _scan(self, frame, thresholds, area=None):
-        rows = [(label, 0.6, (230, 190, 270, 230), (250, 210), (x, 0, 2)) for label, x in self.suspects]
+        rows = [(label, self.score, (230, 190, 270, 230), (250, 210), (x, 0, 2)) for label, x in self.suspects]
         labels, *columns = zip(*rows, strict=True)
         found = Detections(np.array(labels), *(np.array(column, np.float32) for column in columns))
         return found[found.scores >= thresholds[found.labels]]
@@ -68,6 +69,14 @@ def test_what_stays_in_its_place_is_looked_at_once_a_second(stage):
     assert stage.looks == ["HO|", "|", "|", "|", "|", "HO|", "|"]
     assert scores == [scores[0]] * 7
     assert scores[0][0] < 0.5
+
+
+def test_a_verdict_that_made_up_for_a_low_score_is_not_added_to_a_higher_one(stage, monkeypatch):
+    monkeypatch.setattr(stage.detector, "head_log_odds", lambda *_, magnified: np.array([5], "f"))
+    scores = []
+    for n, stage.score in enumerate([0.3, 0.25, 0.5, 0.7]):
+        scores += stage.show(n / 5, (PERSON, 0))
+    assert scores == pytest.approx([0.6, 0.55, 0.6, 0.7])
 
 
 def test_another_class_in_the_same_place_gets_its_own_look(stage):

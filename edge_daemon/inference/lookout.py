@@ -9,6 +9,7 @@ from edge_daemon.classes import CLASSES, PERSON
 from edge_daemon.detections import Detections
 from edge_daemon.frames import DepthFrame, Floats
 from edge_daemon.inference.close_ups import (
+    SCORE_PER_LOG_ODDS,
     doubtful,
     likeliest,
     named,
@@ -64,8 +65,9 @@ class Lookout:
     def __init__(self, detector: Detector, leniency: float) -> None:
         self._detector, self._leniency = detector, leniency
         self._thresholds = detector.thresholds * np.float32(leniency)
-        self._on_heads, self._on_objects = _Verdicts(1), _Verdicts(len(CLASSES) - 1 + 4)  # chances, then a box
-        self._judged_m, self._log_odds = np.empty((0, 3), np.float32), np.empty(0, np.float32)
+        # For a head, log odds and the score that they were added to. For an object, chances and then a box.
+        self._on_heads, self._on_objects = _Verdicts(2), _Verdicts(len(CLASSES) - 1 + 4)
+        self._judged_m, self._said = np.empty((0, 3), np.float32), np.empty((0, 2), np.float32)
         self._objects, self._focus = Detections.empty(), Focus()
         self._waiting: tuple[DepthFrame, Detections] | None = None
         self._seen_s = self._judged_s = -inf
@@ -102,14 +104,17 @@ class Lookout:
         judged, said = self._on_heads.recall(heads, frame.time_s)
         if len(rows := np.flatnonzero(~judged)[:MOST_HEAD_LOOKS]):
             fresh = heads[rows]
-            said[rows, 0] = self._detector.head_log_odds(frame, fresh, magnified=1)
+            said[rows] = np.column_stack([self._detector.head_log_odds(frame, fresh, magnified=1), fresh.scores])
             self._on_heads.note(fresh, said[rows], frame.time_s)
-        self._judged_s, self._judged_m, self._log_odds = frame.time_s, heads.positions_m, said[:, 0]
+        self._judged_s, self._judged_m, self._said = frame.time_s, heads.positions_m, said
 
     def _as_judged(self, people: Detections) -> Detections:
         if len(rows := doubtful(people)):
             same, nearest = _matches(people.positions_m[rows], self._judged_m, SAME_HEAD_WITHIN_M)
-            people = rescored(people, rows[same], self._log_odds[nearest])
+            log_odds, earlier_scores = self._said[nearest].T
+            # What made up for a low score must not be added in full to a higher one.
+            risen = (people.scores[rows[same]] - earlier_scores) / SCORE_PER_LOG_ODDS
+            people = rescored(people, rows[same], log_odds - np.maximum(0, np.minimum(risen, log_odds)))
         return people[people.scores >= self._thresholds[PERSON]]
 
     def catch_up(self) -> None:

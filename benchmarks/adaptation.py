@@ -34,10 +34,10 @@ def record(folder: Path, frames: int, seed: int) -> None:
         voc.write_file(folder / voc.FOLDER / f"{n:06}.xml", boxes, f"{n:06}.png", HALL.size, "simulated")
 
 
-def adapt(folder: Path, frames: int, *flags: str, timeout_s: float | None = 600) -> dict[str, float]:
+def adapt(folder: Path, frames: int, *flags: str, timeout_s: float | None = 300) -> dict[str, float]:
     """People's F1 on other frames of the site, before and after."""
     record(folder / "taught", frames, 1)
-    record(folder / "unseen", frames // 2, 2)
+    record(folder / "unseen", 2 * frames, 2)
     started_s = time.monotonic()
     adapted = cli(
         "train", "--from", "compact", "--data", folder / "taught", "--output", folder / "run", *flags, timeout=timeout_s

@@ -145,5 +145,5 @@ def test_a_run_that_diverges_stops_and_keeps_its_last_good_checkpoint():
 
 
 def test_fine_tuning_on_boxes_from_a_site_unlike_training_raises_its_score():
-    result = adapt(Path("hall"), 60, "--steps", "100", "--validation-frames", "60")
+    result = adapt(Path("hall"), 60, "--steps", "60", "--validation-frames", "60")
     assert result["after"] > result["before"] + 0.05

@@ -101,10 +101,9 @@ def close_up_stages(
     return [Stage("close-ups", close_up.LESSON, draw, varied, optimisers, steps, batch_size, uses)]
 
 
-def magnifier_stages(draw: Draw, budget: Budget, adapting: bool) -> list[Stage[Example]]:
-    optimisers = partial(adam, rate=1e-4) if adapting else partial(_muon, rate=MAGNIFIER_RATE)
+def magnifier_stages(draw: Draw, budget: Budget) -> list[Stage[Example]]:
     steps, batch_size = ceil(budget.steps * MAGNIFIER_STEPS), MAGNIFIED_PER_FRAME * budget.batch_size
-    uses = budget.uses(MAGNIFIED_USES)
+    optimisers, uses = partial(_muon, rate=MAGNIFIER_RATE), budget.uses(MAGNIFIED_USES)
     return [Stage("magnifier", magnifier.LESSON, draw, magnified.varied, optimisers, steps, batch_size, uses)]
 
 

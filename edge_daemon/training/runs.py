@@ -74,10 +74,10 @@ class Run:
             draw = CloseUpSource(self._mixed(detailed_example, Entry.load), detector)
             self._train(close_up, recipes.close_up_stages(close_up, draw, self.budget, adapting))
 
-    def _train_magnifier(self, judge: HeadJudge, first: nn.Module, close_up: CloseUp, adapting: bool) -> None:
+    def _train_magnifier(self, judge: HeadJudge, first: nn.Module, close_up: CloseUp) -> None:
         scenes = self._mixed(detailed_example, partial(prepared, family=compact.FAMILY, shrunk=False))
         with running(Extras(close_up).in_float(export.to_onnx(first, compact.FAMILY.description))) as detector:
-            self._train(judge, recipes.magnifier_stages(MagnifiedSource(scenes, detector), self.budget, adapting))
+            self._train(judge, recipes.magnifier_stages(MagnifiedSource(scenes, detector), self.budget))
 
     def _finish(self, network: nn.Module, family: Family, name: str, extras: Extras | None = None) -> Path:
         path = self.folder / f"{name}.onnx"
@@ -90,7 +90,7 @@ class Run:
         network, close_up = compact.Compact(), CloseUp()
         self._train(network, recipes.compact_stages(self._draw(compact.FAMILY), self.budget))
         self._train_close_ups(close_up, network, adapting=False)
-        self._train_magnifier(judge := HeadJudge(network), network, close_up, adapting=False)
+        self._train_magnifier(judge := HeadJudge(network), network, close_up)
         self._train(loads := Loads(close_up), recipes.portrait_stages(self.budget))
         return self._finish(network, compact.FAMILY, "compact", Extras(close_up, judge, loads))
 
@@ -122,10 +122,8 @@ class Run:
         network, family = restored(engine)
         self._start(adapted=engine)
         self._train(network, recipes.adapting_stages(family, self._draw(family), self.budget))
-        close_up, judge = restored_close_up(engine), restored_magnifier(engine)
-        if close_up:
+        if close_up := restored_close_up(engine):
             self._train_close_ups(close_up, network, adapting=True)
-        if close_up and judge:
-            self._train_magnifier(judge, network, close_up, adapting=True)
+        # The magnifier stays as it is: a site's few heads move its odds at random, and teach it nothing.
         # Portraits cannot learn from a site's labels, and would outvote what those taught, so they are left out.
-        return self._finish(network, family, Path(engine).stem.lower(), Extras(close_up, judge))
+        return self._finish(network, family, Path(engine).stem.lower(), Extras(close_up, restored_magnifier(engine)))

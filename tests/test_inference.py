@@ -169,6 +169,12 @@ def test_a_file_without_what_it_carries_is_otherwise_whole(name):
     assert without_carried(cut) is None
 
 
+def test_a_model_that_cannot_be_read_is_named():
+    Path("door.onnx").mkdir()
+    with pytest.raises(UserError, match=r"cannot load the model door\.onnx"):
+        runtimes.OnnxRuntime(Path("door.onnx"))
+
+
 def test_the_baseline_costs_what_the_odds_low_pruning_network_does():
     assert multiply_adds(onnx.load(BASELINE_GRAPH)) == pytest.approx(12.7e9, rel=0.01)
 

@@ -42,6 +42,10 @@ class Window(NamedTuple):
     step_x: float  # from one of the window's pixels to the next
     step_y: float
 
+    @classmethod
+    def at(cls, x: float, y: float, step_rad: float, lens: Intrinsics, mirrored: bool) -> "Window":
+        return cls(x, y, (-step_rad if mirrored else step_rad) * lens.fx, step_rad * lens.fy)
+
     def cut(self, image: DepthImage, side_px: int) -> DepthImage:
         half = (side_px - 1) / 2
         rows = [self.step_x, 0, self.x - half * self.step_x], [0, self.step_y, self.y - half * self.step_y]
@@ -66,7 +70,7 @@ def windows(suspects: Detections, lens: Intrinsics, mirrored: bool = False) -> l
         else:
             x, y, span = (left + right) / 2, (top + bottom) / 2, max((right - left) / lens.fx, (bottom - top) / lens.fy)
             step = max(FINEST_STEP_M / depth_m, span / BOX_SPAN_PX)
-        found.append(Window(x, y, (-step if mirrored else step) * lens.fx, step * lens.fy))
+        found.append(Window.at(x, y, step, lens, mirrored))
     return found
 
 

@@ -20,10 +20,7 @@ EARLIER_SAY = 0.5  # the share of the earlier log odds that still counts, since 
 
 def windows(heads: Detections, lens: Intrinsics, mirrored: bool = False) -> list[Window]:
     steps = np.maximum(FINEST_STEP_RAD, STEP_M / np.nan_to_num(heads.positions_m[:, 2], nan=UNKNOWN_DEPTH_M)).tolist()
-    return [
-        Window(x, y, (-step if mirrored else step) * lens.fx, step * lens.fy)
-        for (x, y), step in zip(heads.heads.tolist(), steps, strict=True)
-    ]
+    return [Window.at(x, y, step, lens, mirrored) for (x, y), step in zip(heads.heads.tolist(), steps, strict=True)]
 
 
 class Magnifier:

@@ -37,24 +37,26 @@ def open_session(
     path: Path,
     threads: int = 1,
     provider: str = CPU,
-    optimise: bool = True,
+    to_run: bool = True,
     folded: Path | None = None,
     graph: bytes | None = None,
 ) -> Any:
     """`folded` receives the graph in standard operators, with its constants worked out.
 
-    `graph` is a part of the file, to open in place of the whole.
+    `graph` is one that the file carries inside it, to open in place of its own.
     """
     onnxruntime.set_default_logger_severity(FATAL_ONLY)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = threads, FATAL_ONLY
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # it would burn a core between frames
-    if not optimise:
+    if not to_run:
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     if folded:
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
         options.optimized_model_filepath = str(folded)
     try:
+        if to_run and not graph:  # a session would keep three copies of what the file carries
+            graph = without_carried(path.read_bytes())
         session = onnxruntime.InferenceSession(graph or str(path), options, providers=[provider], enable_fallback=False)
     except Exception as error:  # its exceptions share no other base
         reason = str(error).strip().splitlines()[0].rpartition(" : ")[2]
@@ -64,7 +66,7 @@ def open_session(
 
 
 def metadata(path: Path) -> dict[str, str]:
-    entries: dict[str, str] = open_session(path, optimise=False).get_modelmeta().custom_metadata_map
+    entries: dict[str, str] = open_session(path, to_run=False).get_modelmeta().custom_metadata_map
     return entries
 
 
@@ -74,7 +76,6 @@ class OnnxRuntime(Runtime):
     ) -> None:
         if cuda and not cuda_is_offered():
             raise UserError("runtime = 'cuda' needs onnxruntime-gpu. Run: pip install '.[gpu]'")
-        graph = graph or without_carried(path.read_bytes())  # a session would keep three copies of them
         self.path, self._session = path, open_session(path, threads, CUDA if cuda else CPU, graph=graph)
         if cuda and CUDA not in self._session.get_providers():
             raise UserError(

@@ -20,6 +20,7 @@ from edge_daemon.inference.decoders import heatmap
 from edge_daemon.inference.description import Description
 from edge_daemon.training import loop, recipes
 from edge_daemon.training.evaluation import Tally
+from edge_daemon.training.finishing import _best_threshold
 from edge_daemon.training.labels import Example, Label
 from edge_daemon.training.networks import compact
 from edge_daemon.training.replay import replayed
@@ -91,6 +92,15 @@ def test_average_precision_by_hand():
     labels = [Label("box", (0, 0, 1, 1), difficult=n == 3) for n in range(4)]
     (tally := Tally()).add(np.array([0.9, 0.8, 0.7, 0.6]), labels, np.eye(4)[[0, 0, 3, 1]])
     assert tally.average_precision() == pytest.approx(1 / 3 + 2 / 9)
+
+
+@pytest.mark.parametrize(("copies", "lowered"), [(1, True), (100, False)])
+def test_a_slight_lead_raises_a_threshold_only_on_many_labels(copies, lowered):
+    """Going down to 0.5 finds 8 more of 100 people and 4 phantoms, which costs 0.01 of F0.5."""
+    person = Label("person", (0, 0, 1, 1))
+    rows = ([(0.9, person)] * 80 + [(0.6, None)] * 4 + [(0.5, person)] * 8) * copies
+    tally = Tally([person] * 100 * copies, *map(list, zip(*rows, strict=True)))
+    assert (_best_threshold(tally) == 0.5) == lowered
 
 
 @pytest.mark.parametrize("slots", [1, 3, 20])

@@ -6,6 +6,7 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
+from math import sqrt
 from pathlib import Path
 
 import numpy as np
@@ -41,7 +42,7 @@ from edge_daemon.training.stream import Drawn
 
 CALIBRATION_FRAMES = 100
 RECALL_WEIGHT = 0.5  # the beta of an F-score: a phantom costs more than a miss, which the tracker bridges
-MERIT_NOISE = 0.001  # the best F-score lies on a plateau, and its lower end misses the fewest
+MERIT_NOISE = 0.2  # over the root of the number of labels. The best F-scores form a plateau, whose low end misses least
 FALSE_GUNS_PER_FRAME = 0.0005
 LOWEST_THRESHOLD = 0.3
 UNTAUGHT_THRESHOLD = 0.9  # for a class that was never found rightly
@@ -53,7 +54,7 @@ def _best_threshold(tally: Tally) -> float:
     merit = precision * recall / (RECALL_WEIGHT**2 * precision + recall + 1e-9)
     if not merit.any():
         return UNTAUGHT_THRESHOLD
-    return max(LOWEST_THRESHOLD, float(scores[merit >= merit.max() - MERIT_NOISE].min()))
+    return max(LOWEST_THRESHOLD, float(scores[merit >= merit.max() - MERIT_NOISE / sqrt(len(tally.wanted))].min()))
 
 
 def _thresholds(scores: Scores) -> dict[ClassName, float]:

@@ -50,7 +50,7 @@ class Run:
     def _validation(self, family: Family) -> Iterator[Example]:
         rng = np.random.default_rng((self.seed, 0, 0, 0, 1))
         for number in rng.permutation(len(self.entries))[:MAX_SITE_VALIDATION_FRAMES]:
-            yield prepared(self.entries[number], family, shrunk=family is not compact.FAMILY)
+            yield self.entries[number].load()  # as labelled: a head guessed wrongly would make a true find false
         for _ in range(self.validation_frames):
             yield recipes.VALIDATION_SCENES[family.description.decoder](rng)
 

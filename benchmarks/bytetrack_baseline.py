@@ -11,6 +11,8 @@ import supervision as sv
 from trackers import ByteTrackTracker
 
 from edge_daemon.classes import PERSON
+from edge_daemon.detections import people_in
+from edge_daemon.training.evaluation import boxes_of
 
 warnings.simplefilter("ignore")
 
@@ -23,10 +25,10 @@ def _tracked(detections, fps, activation, overlap):
         minimum_iou_threshold=overlap,
     )
     for time_s, found in detections:
-        people = found[found.labels == PERSON]
-        boxes = sv.Detections(
-            people.boxes, confidence=people.scores, class_id=people.labels, data={"head": np.tile(people.heads, 2)}
-        )
+        people = people_in(found)
+        scores, heads = np.array([one.score for one in people]), np.reshape([one.head for one in people], (-1, 2))
+        classes, extra = np.full(len(people), PERSON), {"head": np.tile(heads, 2)}
+        boxes = sv.Detections(boxes_of(people), confidence=scores, class_id=classes, data=extra)
         boxes = tracker.update(boxes, timestamp=time_s)
         yield time_s, boxes[boxes.tracker_id >= 0]
 

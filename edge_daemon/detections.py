@@ -1,61 +1,55 @@
-"""What a model found in one frame, as parallel arrays."""
+"""What a model found in one frame. A frame has so few that plain Python beats NumPy's cost for each call."""
 
-from dataclasses import dataclass
-from math import isnan
-from typing import Any
+from collections.abc import Iterable, Sequence
+from math import isnan, nan
+from operator import attrgetter
+from typing import Any, NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
+from edge_daemon.classes import CLASSES, PERSON
 
-from edge_daemon.classes import CLASSES
-from edge_daemon.frames import Floats
+Box = Sequence[float]  # left, top, right and bottom
+Point = Sequence[float]
+NO_BOX, NO_HEAD = (nan,) * 4, (nan,) * 2
 
 
-def _rounded(values: list[float], digits: int) -> list[float] | None:
+def _rounded(values: Sequence[float], digits: int) -> list[float] | None:
     scale = 10**digits
     return None if isnan(values[0]) else [round(value * scale) / scale for value in values]
 
 
-@dataclass(frozen=True, slots=True)
-class Detections:
-    """One row per detection, best score first. A row is NaN where the model or the depth gives no value."""
+class Detection(NamedTuple):
+    """Values are NaN where the model or the depth gives none."""
 
-    labels: NDArray[np.intp]  # N indices into CLASSES
-    scores: Floats  # N
-    boxes: Floats  # N x 4: left, top, right, bottom in the source frame's pixels
-    heads: Floats  # N x 2: x, y in the source frame's pixels
-    positions_m: Floats  # N x 3 in the camera's frame: x right, y down, z forward
+    label: int  # an index into CLASSES
+    score: float
+    box: Box  # in the source frame's pixels
+    head: Point  # likewise
+    position_m: Point  # in the camera's frame: x right, y down, z forward
 
-    def __len__(self) -> int:
-        return len(self.labels)
+    def scored(self, score: float) -> "Detection":
+        return Detection(self.label, score, self.box, self.head, self.position_m)
 
-    def __getitem__(self, rows: NDArray[np.intp] | NDArray[np.bool_] | slice) -> "Detections":
-        return Detections(
-            self.labels[rows], self.scores[rows], self.boxes[rows], self.heads[rows], self.positions_m[rows]
-        )
-
-    @classmethod
-    def empty(cls) -> "Detections":
-        scores, boxes, heads, positions_m = (np.empty(shape, np.float32) for shape in (0, (0, 4), (0, 2), (0, 3)))
-        return cls(np.empty(0, np.intp), scores, boxes, heads, positions_m)
-
-    def joined(self, other: "Detections") -> "Detections":
-        if not len(other):
-            return self
-        both = Detections(*(np.concatenate([getattr(self, name), getattr(other, name)]) for name in self.__slots__))
-        return both[np.argsort(-both.scores, kind="stable")]
-
-    def records(self) -> list[dict[str, Any]]:
+    def record(self) -> dict[str, Any]:
         """Plain rounded values, with None for what is missing."""
-        return [
-            {
-                "label": CLASSES[label],
-                "score": round(score, 3),
-                "box": _rounded(box, 1),
-                "head": _rounded(head, 1),
-                "position_m": _rounded(position_m, 3),
-            }
-            for label, score, box, head, position_m in zip(
-                *(getattr(self, name).tolist() for name in self.__slots__), strict=True
-            )
-        ]
+        return {
+            "label": CLASSES[self.label],
+            "score": round(self.score, 3),
+            "box": _rounded(self.box, 1),
+            "head": _rounded(self.head, 1),
+            "position_m": _rounded(self.position_m, 3),
+        }
+
+
+Detections = list[Detection]  # best score first
+
+
+def best_first(found: Iterable[Detection]) -> Detections:
+    return sorted(found, key=attrgetter("score"), reverse=True)
+
+
+def people_in(found: Detections) -> Detections:
+    return [one for one in found if one.label == PERSON]
+
+
+def objects_in(found: Detections) -> Detections:
+    return [one for one in found if one.label != PERSON]

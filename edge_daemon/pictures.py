@@ -24,12 +24,12 @@ def coloured(depth_mm: DepthImage) -> Picture:
 
 def annotated(depth_mm: DepthImage, found: Detections) -> Picture:
     picture = coloured(depth_mm)
-    for label, score, box, head in zip(found.labels, found.scores, found.boxes, found.heads, strict=True):
+    for label, score, box, head, _ in found:
         if not np.isnan(head[0]):
-            x, y = head.astype(int).tolist()
+            x, y = map(int, head)
             cv2.circle(picture, (x, y), 5, WHITE, 2, cv2.LINE_AA)
         if not np.isnan(box[0]):
-            x, y, right, bottom = box.astype(int).tolist()
+            x, y, right, bottom = map(int, box)
             cv2.rectangle(picture, (x, y), (right, bottom), WHITE)
         caption = f"{CLASSES[label]} {score:.2f}"
         cv2.putText(picture, caption, (x + 2, max(y - 4, 12)), cv2.FONT_HERSHEY_SIMPLEX, 0.45, WHITE, 1, cv2.LINE_AA)

@@ -32,7 +32,7 @@ class Walkers(Sensor):
 
     model = runtime = SimpleNamespace(name="staged")
     close_ups = magnifier = portraits = None
-    thresholds = np.full(8, 0.5, np.float32)
+    thresholds = (0.5,) * 8
 
     def __init__(self, frames):
         self._frames = frames

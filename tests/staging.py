@@ -4,7 +4,7 @@ import numpy as np
 
 from edge_daemon.classes import CLASSES
 from edge_daemon.config.site import Site
-from edge_daemon.detections import Detections
+from edge_daemon.detections import Detection
 from edge_daemon.frames import DepthFrame, Intrinsics
 from edge_daemon.scene.scene import Scene
 
@@ -24,15 +24,13 @@ def staged(things, time_s, detected=True, gives="both"):
             depth_mm[max(0, round(v) - 3) : round(v) + 4, max(0, round(u) - 3) : round(u) + 4] = 1000 * z
             head = (u, v) if label == "person" and gives != "boxes" else (np.nan,) * 2
             box = (u - 7, v - 7, u + 7, v + 7) if gives != "heads" else (np.nan,) * 4
-            rows.append((CLASSES.index(label), score, *box, *head, x, -y, z))
-    table = np.array(rows * detected, np.float32).reshape(-1, 11)
-    found = Detections(table[:, 0].astype(np.intp), table[:, 1], table[:, 2:6], table[:, 6:8], table[:, 8:])
-    return DepthFrame(depth_mm, LENS, time_s), found
+            rows.append(Detection(CLASSES.index(label), score, box, head, (x, -y, z)))
+    return DepthFrame(depth_mm, LENS, time_s), rows * detected
 
 
 class Stage:
     def __init__(self, fps=10, **site):
-        self.scene = Scene(Site.model_validate({"lines": [LINE]} | site), np.full(8, 0.5, np.float32), {})
+        self.scene = Scene(Site.model_validate({"lines": [LINE]} | site), [0.5] * 8, {})
         self.fps, self.time_s, self.events = fps, 0.0, []
 
     def show(self, things, seconds=0, **options):

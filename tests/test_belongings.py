@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
@@ -89,9 +87,9 @@ def test_whoever_is_under_an_open_umbrella_counts_once_though_the_picture_cuts_i
     stage = Stage()
     for step, x in enumerate(np.arange(-1.8, 1.8, 0.13)):
         frame, found = staged([(x, 0, 2, "umbrella", 0.9), *[(x, 0.2)] * (head_shows and step % 4 < 2)], step / 10)
-        boxes = found.boxes.copy()
-        boxes[0] += (3, -7, -3, 7)  # a strip of the canopy, 0.9 by 0.3 m
-        stage.scene.see(frame, replace(found, boxes=boxes))
+        # A strip of the canopy, 0.9 by 0.3 m.
+        found[0] = found[0]._replace(box=np.add(found[0].box, (3, -7, -3, 7)).tolist())
+        stage.scene.see(frame, found)
     crossings = [event.details for event in stage.scene.take_events() if event.type == "crossing"]
     assert [(c["direction"], c["height_class"], c["carrying"]) for c in crossings] == [("in", "adult", ["umbrella"])]
 

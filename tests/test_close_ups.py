@@ -12,15 +12,15 @@ from hypothesis import strategies as st
 from edge_daemon.bundled import ENGINES
 from edge_daemon.classes import CLASSES, PERSON
 from edge_daemon.config.settings import Settings
-from edge_daemon.detections import Detections
+from edge_daemon.detections import NO_HEAD, Detection, objects_in
 from edge_daemon.frames import DepthFrame, Intrinsics
-from edge_daemon.inference.close_ups import likeliest, suspicions, windows
+from edge_daemon.inference.close_ups import likeliest, suspicions, window_round
 from edge_daemon.inference.description import METADATA_KEY
 from edge_daemon.inference.detector import Detector
 from edge_daemon.inference.preprocess import close_up
 from edge_daemon.training import export
 from edge_daemon.training.close_ups import CloseUpSource, varied
-from edge_daemon.training.evaluation import evaluate, overlaps
+from edge_daemon.training.evaluation import boxes_of, evaluate, overlaps
 from edge_daemon.training.labels import Example, Label
 from edge_daemon.training.networks.close_up import LESSON, SIDE_PX, CloseUp
 from edge_daemon.training.networks.streamlined import Streamlined, streamlined_close_up
@@ -31,13 +31,13 @@ LENS = Intrinsics(365, 300, 250, 200)
 
 
 def suspect(box, depth_m):
-    rows = ([0.5], [box], [(np.nan, np.nan)], [(0, 0, depth_m)])
-    return Detections(np.array([CLASSES.index("box")]), *(np.array(row, np.float32) for row in rows))
+    return Detection(CLASSES.index("box"), 0.5, box, NO_HEAD, (0, 0, depth_m))
 
 
 def heads_at(points, scores):
-    columns = (scores, [(0, 0, 9, 9)] * len(points), points, [(0, 0, 2)] * len(points))
-    return Detections(np.full(len(points), PERSON), *(np.array(column, np.float32) for column in columns))
+    return [
+        Detection(PERSON, score, (0, 0, 9, 9), point, (0, 0, 2)) for point, score in zip(points, scores, strict=True)
+    ]
 
 
 @pytest.fixture(scope="module")
@@ -72,7 +72,7 @@ def test_a_windows_label_stays_on_its_object_through_every_shift_zoom_flip_and_t
     own[top : top + high, left : left + wide] = True
     owners = own.astype("i2") - 1 if masked else None
     scene = Example(np.where(own, 2000, 3000).astype(np.uint16), LENS, [Label("box", box)], owners, overhead)
-    example = window_of(scene, suspect(box, 2), seed)
+    example = window_of(scene, [suspect(box, 2)], seed)
     near = (example.depth_mm > 0) & (example.depth_mm < 2500)
     rows, columns = np.nonzero(near)
     _, wanted, mask, _ = LESSON.encode(example)
@@ -94,7 +94,7 @@ def test_a_head_stays_under_its_label_in_a_window_that_is_off_centre(x, y, miss_
 
 @given(st.floats(0.3, 8))
 def test_a_small_object_is_shown_at_one_scale_from_any_distance(depth_m):
-    (window,) = windows(suspect((100, 100, 102, 102), depth_m), LENS)
+    window = window_round(suspect((100, 100, 102, 102), depth_m), LENS)
     assert np.multiply(window[2:], depth_m * 48) / (LENS.fx, LENS.fy) == pytest.approx([0.45, 0.45])
 
 
@@ -106,9 +106,9 @@ def test_a_close_up_is_finite_and_bounded_for_any_readings(top, seed):
 
 
 def test_what_is_near_a_person_is_looked_at_before_clutter():
-    suspects = suspect((0, 0, 9, 9), 6).joined(suspect((0, 0, 9, 9), 5)).joined(suspect((0, 0, 9, 9), 2.5))
-    assert likeliest(suspects, np.array([(0, 0, 2)], "f"), 2).positions_m[:, 2].tolist() == [2.5, 6]
-    assert likeliest(suspects, np.zeros((0, 3), "f"), 2).positions_m[:, 2].tolist() == [6, 5]
+    suspects = [suspect((0, 0, 9, 9), depth_m) for depth_m in (6, 5, 2.5)]
+    assert likeliest(suspects, heads_at([(0, 0)], [0.9]), 2) == [suspects[2], suspects[0]]
+    assert likeliest(suspects, [], 2) == suspects[:2]
 
 
 def test_close_ups_find_objects_and_people_better(stills, alone):
@@ -124,7 +124,7 @@ def test_only_doubtful_heads_are_judged_and_bare_floor_has_none():
     scores = [0.9, 0.78, 0.62, 0.6, 0.55, 0.5, 0.3, 0.15]
     people = heads_at([(50 * n + 80, 200) for n in range(8)], scores)
     floor = DepthFrame(np.full((424, 512), 2000, np.uint16), LENS, 0)
-    judged = Detector(Settings()).judge_heads(floor, people).scores.tolist()
+    judged = [person.score for person in Detector(Settings()).judge_heads(floor, people)]
     assert judged == sorted(judged, reverse=True)
     assert [score for score in scores if pytest.approx(score) in judged] == [0.9, 0.15]
     assert judged[1] < 0.45
@@ -147,7 +147,7 @@ def test_an_object_has_one_class_at_full_thresholds_and_rivals_below_them(stills
     detector, pairs = Detector(Settings()), {1: 0, 0.3: 0}
     for leniency, still in product(pairs, stills):
         found = detector.detect(DepthFrame(still.depth_mm, still.intrinsics, 0), leniency)
-        boxes = found.boxes[found.labels != PERSON]
+        boxes = boxes_of(objects_in(found))
         pairs[leniency] += np.triu(overlaps(boxes, boxes) > 0.99, 1).sum()
     assert pairs[1] == 0 < pairs[0.3]
 

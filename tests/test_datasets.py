@@ -8,7 +8,7 @@ import pytest
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
-from edge_daemon.detections import Detections
+from edge_daemon.detections import NO_HEAD, Detection
 from edge_daemon.errors import UserError
 from edge_daemon.frames import KINECT2_INTRINSICS
 from edge_daemon.training.datasets import read_datasets
@@ -119,7 +119,7 @@ def test_a_recording_with_only_heads_is_scored_on_heads_and_plotted():
 
 @pytest.mark.parametrize("seed", range(3))
 def test_average_precision_agrees_with_pycocotools(seed):
-    rng, scores, truths, guesses = np.random.default_rng(seed), Scores(np.full(8, 0.5, "f")), [], []
+    rng, scores, truths, guesses = np.random.default_rng(seed), Scores([0.5] * 8), [], []
     for frame in range(60):
         boxes = np.array([[100 * n, 0, 60, 60] for n in range(4)], "f")
         found = boxes[rng.integers(4, size=5)] + rng.normal(0, 9, (5, 4)).astype("f")
@@ -131,7 +131,9 @@ def test_average_precision_agrees_with_pycocotools(seed):
         ]
         for array in (boxes, found):
             array[:, 2:] += array[:, :2]
-        detections = Detections(np.full(5, 2), confidence, found, np.full((5, 2), np.nan, "f"), np.zeros((5, 3), "f"))
+        detections = [
+            Detection(2, score, box, NO_HEAD, (0, 0, 0)) for score, box in zip(confidence, found, strict=True)
+        ]
         scores.add(detections, [Label("box", tuple(box)) for box in boxes])
     truth = COCO()
     notes = [note | {"id": n, "category_id": 1, "area": 3600, "iscrowd": 0} for n, note in enumerate(truths, 1)]

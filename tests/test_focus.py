@@ -1,5 +1,6 @@
 from contextlib import closing
 from dataclasses import replace
+from math import dist
 from pathlib import Path
 
 import numpy as np
@@ -7,10 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edge_daemon.classes import PERSON
 from edge_daemon.clock import Clock
 from edge_daemon.config.settings import Settings
 from edge_daemon.daemon.pipeline import Pipeline
+from edge_daemon.detections import people_in
 from edge_daemon.frames import KINECT2_INTRINSICS, DepthFrame
 from edge_daemon.inference.close_ups import suspicions
 from edge_daemon.inference.detector import Detector
@@ -47,10 +48,10 @@ def test_people_are_found_in_a_part_as_in_the_whole(mount, camera):
         whole = detector.scan(frame, suspicions(0.7, np.inf))
         focus.note(whole, frame.depth_mm.shape, anew=True)
         part = detector.scan(frame, suspicions(0.5, np.inf), focus.area(NOWHERE))
-        for head, score in zip(whole.heads, whole.scores, strict=True):
-            nearest = np.abs(part.heads - head).sum(axis=1).argmin()
-            assert part.heads[nearest] == pytest.approx(head, abs=6)
-            assert part.scores[nearest] == pytest.approx(score, abs=0.1)
+        for person in whole:
+            nearest = part[np.argmin([dist(one.head, person.head) for one in part])]
+            assert nearest.head == pytest.approx(person.head, abs=6)
+            assert nearest.score == pytest.approx(person.score, abs=0.1)
             compared += 1
     assert compared >= 6
 
@@ -85,7 +86,7 @@ def watch(monkeypatch, frames, fps=30, **options):
         pipeline = Pipeline(settings, detector, reporter, Clock(live=False))
         for n, frame in enumerate(frames):
             pipeline.step(replace(frame, time_s=n / fps))
-            people.append(int((pipeline.found.labels == PERSON).sum()))
+            people.append(len(people_in(pipeline.found)))
     return people, pixels
 
 

@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from edge_daemon.classes import PERSON
 from edge_daemon.config.settings import Settings, load
+from edge_daemon.detections import people_in
 from edge_daemon.inference.detector import Detector
 from edge_daemon.sensors import open_sensor
 from tests.parts import clip_frames, wait_for
@@ -28,7 +28,7 @@ def test_the_camera_delivers_depth_with_you_in_it():
         frames = list(islice(filter(None, stream), 150))
     assert 500 < np.median(frames[-1].depth_mm[frames[-1].depth_mm > 0]) < 8000
     with closing(Detector(settings(runtime="cpu"))) as detector:
-        assert np.mean([PERSON in detector.detect(frame).labels for frame in frames[::5]]) > 0.5
+        assert np.mean([bool(people_in(detector.detect(frame))) for frame in frames[::5]]) > 0.5
 
 
 @pytest.mark.parametrize("runtime", ["tensorrt", "cuda"])
@@ -42,7 +42,7 @@ def test_the_gpu_finds_the_same_people_as_the_cpu(runtime):
         closing(Detector(settings(runtime=runtime))) as gpu,
         closing(Detector(settings(runtime="cpu", precision="fp32"))) as cpu,
     ):
-        same = [np.sum(gpu.detect(f).labels == PERSON) == np.sum(cpu.detect(f).labels == PERSON) for f in clip_frames()]
+        same = [len(people_in(gpu.detect(f))) == len(people_in(cpu.detect(f))) for f in clip_frames()]
     assert np.mean(same) > 0.98
 
 

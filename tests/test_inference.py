@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 from onnx import helper, numpy_helper
 
 from edge_daemon.bundled import BASELINE_GRAPH, DEMO_CLIP, ENGINES, SAMPLE_FRAME
-from edge_daemon.classes import CLASSES, PERSON
+from edge_daemon.classes import CLASSES
 from edge_daemon.config.settings import Settings
+from edge_daemon.detections import NO_BOX, NO_HEAD, people_in
 from edge_daemon.errors import UserError
 from edge_daemon.frames import KINECT2_INTRINSICS, DepthFrame, Intrinsics
 from edge_daemon.inference import decoders, preprocess, runtimes
@@ -24,7 +25,7 @@ from edge_daemon.training.simulator.items import Workshop
 from edge_daemon.training.simulator.passages import Doorway
 from tests.parts import cli, refusal
 
-HALF = np.full(8, 0.5, np.float32)
+HALF = [0.5] * 8
 # Each is marked as supported in onnx-tensorrt's operator table for TensorRT 8.2.
 TENSORRT_8_2 = {"Add", "Concat", "Constant", "Conv", "DepthToSpace", "Div", "Flatten", "LeakyRelu", "MaxPool", "Mul"}
 TENSORRT_8_2 |= {"ReduceSum", "Relu", "Reshape", "Resize", "Sigmoid", "Slice", "Softmax", "Sqrt", "Sub", "Transpose"}
@@ -73,9 +74,9 @@ def test_ssd_decodes_what_was_encoded(row, box):
     offsets, chances = np.zeros((1, 8732, 4), "f"), np.zeros((1, 8732, 9), "f")
     offsets[0, row] = *((centre - prior[:2]) / prior[2:] / 0.1), *(np.log(size / prior[2:]) / 0.2)
     chances[0, row, 3] = 0.9
-    found = decoders.ssd([offsets, chances], described("ssd"), HALF)
-    assert found.kinds.tolist() == [2]
-    assert found.boxes[0] == pytest.approx([*(centre - size / 2), *(centre + size / 2)], abs=1e-4)
+    (found,) = decoders.ssd([offsets, chances], (300, 300), described("ssd"), HALF)
+    assert found.kind == 2
+    assert found.box == pytest.approx([*(centre - size / 2), *(centre + size / 2)], abs=1e-4)
 
 
 @given(st.integers(0, 1000), st.integers(1, 9), st.integers(1, 9))
@@ -87,8 +88,10 @@ def test_heatmap_peaks_stay_within_their_row_and_class_and_come_best_first(seed,
         for (kind, y, x), score in np.ndenumerate(heat)
         if score >= max(thresholds[kind], heat[kind, max(0, y - 1) : y + 2, max(0, x - 1) : x + 2].max())
     ]
-    kinds, places = np.divmod(decoders._peaks(heat, thresholds), rows * columns)
-    assert list(zip(heat.reshape(8, -1)[kinds, places], kinds, strict=True)) == sorted(wanted, reverse=True)
+    geometry = np.zeros((1, 10, rows, columns), "f")
+    geometry[0, 8:] = 1e-3  # objects' boxes too small to overlap
+    found = decoders.heatmap([heat[None], geometry], (columns, rows), described("heatmap"), thresholds.tolist())
+    assert [(one.score, one.kind) for one in found] == sorted(wanted, reverse=True)
 
 
 def test_the_cells_round_a_peak_vote_on_its_box_by_their_heat():
@@ -96,23 +99,23 @@ def test_the_cells_round_a_peak_vote_on_its_box_by_their_heat():
     heat, geometry = np.zeros((1, 1, 5, 10), "f"), np.full((1, 10, 5, 10), 99, "f")
     heat[0, 0, 2, 4:6] = 0.9, 0.3
     geometry[0, 6:, 2, 4], geometry[0, 6:, 2, 5] = (-8, -4, 8, 4), (-12, -4, 8, 4)
-    (box,) = decoders.heatmap([heat, geometry], description, np.array([0.5], "f")).boxes
-    assert box * (40, 20, 40, 20) == pytest.approx([10, 6, 27, 14])
+    (found,) = decoders.heatmap([heat, geometry], (40, 20), description, [0.5])
+    assert np.multiply(found.box, (40, 20, 40, 20)) == pytest.approx([10, 6, 27, 14])
 
 
 def test_ssd_suppresses_within_a_class_only():
     chances = np.zeros((1, 8732, 9), "f")
     chances[0, [8728, 8729, 8729], [1, 1, 2]] = 0.9, 0.8, 0.7
-    found = decoders.ssd([np.zeros((1, 8732, 4), "f"), chances], described("ssd"), HALF)
-    assert (found.kinds.tolist(), found.scores.tolist()) == ([0, 1], pytest.approx([0.9, 0.7]))
+    found = decoders.ssd([np.zeros((1, 8732, 4), "f"), chances], (300, 300), described("ssd"), HALF)
+    assert [(one.kind, one.score) for one in found] == [(0, pytest.approx(0.9)), (1, pytest.approx(0.7))]
 
 
 @given(st.floats(12, 140), st.floats(12, 100))
 def test_likelihood_centroids_are_sub_pixel(x, y):
     ys, xs = np.mgrid[:120, :160]
     chances = np.exp(-((xs - x) ** 2 + (ys - y) ** 2) / 50).astype("f")[None, None]
-    found = decoders.likelihood([chances], described("likelihood", ["person"]), HALF[:1])
-    assert found.heads * (160, 120) - 0.5 == pytest.approx(np.array([[x, y]]), abs=0.25)
+    (found,) = decoders.likelihood([chances], (160, 120), described("likelihood", ["person"]), HALF[:1])
+    assert np.multiply(found.head, (160, 120)) - 0.5 == pytest.approx([x, y], abs=0.25)
 
 
 @given(st.integers(20, 490), st.integers(20, 400), st.integers(600, 7000), st.booleans())
@@ -120,7 +123,7 @@ def test_a_head_is_placed_on_its_ray_even_without_a_reading(x, y, distance_mm, d
     depth_mm = np.full((424, 512), distance_mm, np.uint16)
     depth_mm[y - 10 : y + 11, x - 10 : x + 11] *= not dark
     frame = DepthFrame(depth_mm, Intrinsics(365, 300, 250, 200), 0)
-    position = locate(frame, np.full((1, 4), np.nan, "f"), np.array([[x, y]], "f"))[0]
+    position = locate(frame, NO_BOX, (x, y))
     assert position == pytest.approx(np.array([(x - 250) / 365, (y - 200) / 300, 1]) * distance_mm / 1000, abs=1e-4)
 
 
@@ -129,9 +132,9 @@ def test_a_thin_object_at_any_angle_is_not_placed_on_the_floor_behind_it(across_
     depth_mm = np.full((424, 512), 3000, np.uint16)
     cv2.line(depth_mm, (200, 200), (200 + across_px, 200 + down_px), 2200, 7)
     left, top, wide, high = cv2.boundingRect((depth_mm < 3000).view(np.uint8))
-    box = np.array([[left, top, left + wide - 1, top + high - 1]], "f")
+    box = left, top, left + wide - 1, top + high - 1
     frame = DepthFrame(depth_mm, KINECT2_INTRINSICS, 0)
-    assert locate(frame, box, np.full((1, 2), np.nan, "f"))[0, 2] == pytest.approx(2.2)
+    assert locate(frame, box, NO_HEAD)[2] == pytest.approx(2.2)
 
 
 def test_a_dark_head_takes_the_depth_of_its_rim_not_of_the_floor_beyond():
@@ -139,7 +142,7 @@ def test_a_dark_head_takes_the_depth_of_its_rim_not_of_the_floor_beyond():
     depth_mm[190:211, 263:271] = 1400
     depth_mm[180:221, 238:263] = 0
     frame = DepthFrame(depth_mm, Intrinsics(365, 365, 250, 200), 0)
-    assert locate(frame, np.full((1, 4), np.nan, "f"), np.array([[250, 200]], "f"))[0, 2] == pytest.approx(1.4)
+    assert locate(frame, NO_BOX, (250, 200))[2] == pytest.approx(1.4)
 
 
 @pytest.mark.parametrize(
@@ -227,7 +230,7 @@ def test_skipping_still_frames_rests_the_network_and_delays_nobody(camera, mount
     skipped = seen = 0
     for time_s, example in doorway.film(rng, walkers, fps=10):
         frame = DepthFrame(example.depth_mm, example.intrinsics, time_s)
-        someone = PERSON in detector.detect(frame, LENIENCY).labels and bool(example.labels)
+        someone = bool(people_in(detector.detect(frame, LENIENCY)) and example.labels)
         if gate.needs_inference(frame, empty=True):
             seen += someone
         else:

@@ -9,7 +9,7 @@ from edge_daemon.classes import CLASSES, PERSON
 from edge_daemon.clock import Clock
 from edge_daemon.config.settings import Settings
 from edge_daemon.daemon.pipeline import Pipeline
-from edge_daemon.detections import Detections
+from edge_daemon.detections import Detection, objects_in, people_in
 from edge_daemon.frames import KINECT2_INTRINSICS, DepthFrame
 from edge_daemon.inference.detector import Detector
 from edge_daemon.inference.lookout import Lookout
@@ -37,10 +37,10 @@ class Stage:
         monkeypatch.setattr(self.detector, "scan", self._scan)
 
     def _scan(self, frame, thresholds, area=None):
-        rows = [(label, self.score, (230, 190, 270, 230), (250, 210), (x, 0, 2)) for label, x in self.suspects]
-        labels, *columns = zip(*rows, strict=True)
-        found = Detections(np.array(labels), *(np.array(column, np.float32) for column in columns))
-        return found[found.scores >= thresholds[found.labels]]
+        found = [
+            Detection(label, self.score, (230, 190, 270, 230), (250, 210), (x, 0, 2)) for label, x in self.suspects
+        ]
+        return [one for one in found if one.score >= thresholds[one.label]]
 
     def show(self, time_s, *suspects):
         """Gives the people's scores. A `|` in `looks` is the moment when they were known."""
@@ -49,7 +49,7 @@ class Stage:
         found = self.lookout.see(DepthFrame(FLOOR, KINECT2_INTRINSICS, time_s))
         self.looks[-1] += "|"
         self.lookout.catch_up()
-        return found.scores[found.labels == PERSON].tolist()
+        return [person.score for person in people_in(found)]
 
 
 @pytest.fixture
@@ -72,7 +72,7 @@ def test_what_stays_in_its_place_is_looked_at_once_a_second(stage):
 
 
 def test_a_verdict_that_made_up_for_a_low_score_is_not_added_to_a_higher_one(stage, monkeypatch):
-    monkeypatch.setattr(stage.detector, "head_log_odds", lambda *_, magnified: np.array([5], "f"))
+    monkeypatch.setattr(stage.detector, "head_log_odds", lambda *_, magnified: [5])
     scores = []
     for n, stage.score in enumerate([0.3, 0.25, 0.5, 0.7]):
         scores += stage.show(n / 5, (PERSON, 0))
@@ -107,13 +107,13 @@ def test_the_daemon_finds_people_in_every_frame_and_keeps_objects_between_close_
     settings = Settings(broker="stdout")
     detector, stills = Detector(settings), unseen_examples(60, 12, "ceiling", "kinect2", people=4)
     frames = (DepthFrame(still.depth_mm, still.intrinsics, 0) for still in stills)
-    laden = next(frame for frame in frames if len(set(detector.detect(frame).labels)) > 2)
+    laden = next(frame for frame in frames if len({one.label for one in detector.detect(frame)}) > 2)
     bare = replace(laden, depth_mm=np.full_like(laden.depth_mm, 3000))
     with closing(Reporter(settings, Path("state"))) as reporter:
         pipeline, people, objects = Pipeline(settings, detector, reporter, Clock(live=False)), [], []
         for n, frame in enumerate([laden, bare, laden, *[bare] * 4]):
             pipeline.step(replace(frame, time_s=n / 30))
-            people.append(PERSON in pipeline.found.labels)
-            objects.append(bool((pipeline.found.labels != PERSON).any()))
+            people.append(bool(people_in(pipeline.found)))
+            objects.append(bool(objects_in(pipeline.found)))
     assert people == [True, False, True] + [False] * 4
     assert objects == [True] * 6 + [False]

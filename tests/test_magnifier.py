@@ -8,7 +8,7 @@ import torch
 from edge_daemon.bundled import ENGINES
 from edge_daemon.classes import PERSON
 from edge_daemon.config.settings import Settings
-from edge_daemon.detections import Detections
+from edge_daemon.detections import NO_BOX, Detection
 from edge_daemon.frames import KINECT2_INTRINSICS, DepthFrame
 from edge_daemon.inference.close_ups import EVEN_ODDS
 from edge_daemon.inference.detector import Detector
@@ -38,10 +38,9 @@ def stills():
 
 def added(detector, frame, heads, scores=EVEN_ODDS, looks=4):
     """The log odds that magnifying adds to these heads."""
-    count, heads = len(heads), np.array(heads, np.float32)
-    boxes = np.tile(heads, 2)
-    found = Detections(np.full(count, PERSON), np.full(count, scores, "f"), boxes, heads, locate(frame, boxes, heads))
-    return detector.magnifier.settled(frame, found, np.zeros(count, "f"), looks)
+    pairs = zip(np.broadcast_to(scores, len(heads)).tolist(), heads, strict=True)
+    found = [Detection(PERSON, score, NO_BOX, head, locate(frame, NO_BOX, head)) for score, head in pairs]
+    return np.array(detector.magnifier.settled(frame, found, [0] * len(heads), looks))
 
 
 def test_doubtful_children_are_raised(detector, stills):

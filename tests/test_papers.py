@@ -43,9 +43,9 @@ def test_ssd_targets_decode_to_their_label_however_small(left, top, wide, high, 
     box = (left, top, left + wide, top + high)
     offsets, kinds = multibox.targets(blank([Label(name, box)]))
     chances = np.eye(9, dtype="f")[kinds.astype(int)]
-    found = decoders.ssd([offsets[None], chances[None]], odds.FAMILY.description, np.full(8, 0.5, "f"))
-    assert found.kinds.tolist() == [CLASSES.index(name)]
-    assert found.boxes[0] * (512, 424, 512, 424) - 0.5 == pytest.approx(box, abs=0.01)
+    (found,) = decoders.ssd([offsets[None], chances[None]], (300, 300), odds.FAMILY.description, [0.5] * 8)
+    assert found.kind == CLASSES.index(name)
+    assert np.multiply(found.box, (512, 424, 512, 424)) - 0.5 == pytest.approx(box, abs=0.01)
 
 
 def test_equation_1_by_hand():
@@ -127,8 +127,8 @@ def test_pruning_repeated_filters_changes_no_output():
 def test_overlapping_gaussians_decode_to_two_heads(x, y, gap, bearing):
     heads = [(x, y), (x + gap * np.cos(bearing), y + gap * np.sin(bearing))]
     likelihood, _ = pd3net.targets(blank([Label("person", (0, 0, 1, 1), head) for head in heads], pd3net.INPUT_SIZE))
-    found = decoders.likelihood([likelihood], pd3net.FAMILY.description, np.float32([0.5]))
-    points = found.heads * pd3net.INPUT_SIZE - 0.5
+    found = decoders.likelihood([likelihood], pd3net.INPUT_SIZE, pd3net.FAMILY.description, [0.5])
+    points = np.multiply([one.head for one in found], pd3net.INPUT_SIZE) - 0.5
     assert len(points) == 2
     assert all(np.hypot(*(points - head).T).min() < 1.5 for head in heads)
 

@@ -78,7 +78,7 @@ def test_no_real_frame_shows_a_gun():
     with closing(Detector(Settings())) as detector:
         frames = [frame for camera in REAL.glob("*/camera.json") for frame in PngRecording(camera.parent).frames()]
         assert len(frames) > 400
-        assert not any(CLASSES.index("gun") in detector.detect(frame).labels for frame in frames)
+        assert not any(CLASSES[one.label] == "gun" for frame in frames for one in detector.detect(frame))
 
 
 @pytest.mark.parametrize(

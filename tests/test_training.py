@@ -79,12 +79,12 @@ def test_compacts_targets_decode_to_their_labels_through_any_flip(x, y, radius, 
     example = Example(np.zeros((192, 256), np.uint16), KINECT2_INTRINSICS, labels).flipped(across, down)
     heat, _, geometry, *_ = compact.targets(example)
     description = Description(classes=list(CLASSES), input_size=(256, 192), preprocessing="relief", decoder="heatmap")
-    found = heatmap([heat[None], geometry[None]], description, np.full(8, 0.9, "f"))
-    assert set(found.kinds.tolist()) == {0, 3}
-    for kind, box, head in zip(found.kinds, found.boxes, found.heads, strict=True):
+    found = heatmap([heat[None], geometry[None]], (256, 192), description, [0.9] * 8)
+    assert {one.kind for one in found} == {0, 3}
+    for kind, _, box, head in found:
         label = example.labels[int(kind > 0)]
-        assert box * (256, 192, 256, 192) - 0.5 == pytest.approx(label.box, abs=0.01)
-        assert head * (256, 192) - 0.5 == pytest.approx(label.head or (np.nan,) * 2, abs=0.01, nan_ok=True)
+        assert np.multiply(box, (256, 192, 256, 192)) - 0.5 == pytest.approx(label.box, abs=0.01)
+        assert np.multiply(head, (256, 192)) - 0.5 == pytest.approx(label.head or (np.nan,) * 2, abs=0.01, nan_ok=True)
 
 
 def test_average_precision_by_hand():

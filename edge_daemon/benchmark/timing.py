@@ -17,10 +17,10 @@ import numpy as np
 from tqdm import trange
 
 from edge_daemon.bundled import BASELINE_GRAPH
-from edge_daemon.classes import PERSON
 from edge_daemon.clock import Clock
 from edge_daemon.config.settings import Settings
 from edge_daemon.daemon.pipeline import Pipeline
+from edge_daemon.detections import people_in
 from edge_daemon.errors import UserError
 from edge_daemon.frames import DepthFrame
 from edge_daemon.inference.detector import Detector
@@ -40,7 +40,7 @@ def _frames_with_people(recording: Sensor, size: tuple[int, int] | None, detecto
             if size:
                 lens = frame.intrinsics.resized(*np.divide(size, frame.depth_mm.shape[::-1]).tolist())
                 frame = DepthFrame(shrink(frame.depth_mm, *size), lens, 0)
-            if PERSON in detector.scan(frame, detector.thresholds).labels:
+            if people_in(detector.scan(frame, detector.thresholds)):
                 yield frame
 
 

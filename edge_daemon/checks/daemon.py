@@ -7,14 +7,11 @@ from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
-import numpy as np
-
 from edge_daemon.checks.machine import Finding
 from edge_daemon.classes import CLASSES
 from edge_daemon.config.connections import STDOUT
 from edge_daemon.config.settings import Settings
 from edge_daemon.daemon.loop import state_folder
-from edge_daemon.detections import Detections
 from edge_daemon.errors import UserError
 from edge_daemon.inference.detector import Detector
 from edge_daemon.inference.models import find_model
@@ -87,11 +84,11 @@ def view(settings: Settings) -> Iterator[Finding]:
     if camera_kind(settings) and Path("/run/systemd/units/invocation:edge-daemon.service").is_symlink():
         yield Finding("note", "view", "the service has the camera. Its `health` topic names the mount and any bad line")
         return
-    scene = Scene(settings, np.ones(len(CLASSES), np.float32), {})
+    scene = Scene(settings, [1] * len(CLASSES), {})
     with closing(open_sensor(settings).frames()) as frames:
         for _, frame in zip(range(FRAMES_TO_LOOK_AT), frames, strict=False):
             if frame and not is_covered(frame):
-                scene.see(frame, Detections.empty())
+                scene.see(frame, [])
                 break
     if not scene.view:
         yield Finding("FAIL", "view", "the sensor sees nothing. Uncover it, and take any film off its window")

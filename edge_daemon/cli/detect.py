@@ -36,10 +36,11 @@ def run(args: Namespace) -> None:
     with closing(Detector(settings)) as detector, closing(recording.frames()) as frames:
         for frame in filter(None, frames):
             found = detector.detect(frame)
+            records = [one.record() for one in found]
             if args.json:
-                print(json.dumps({"frame": frame.name, "detections": found.records()}))
+                print(json.dumps({"frame": frame.name, "detections": records}))
             else:
-                print(f"{frame.name}: {', '.join(map(_in_words, found.records())) or 'nothing'}")
+                print(f"{frame.name}: {', '.join(map(_in_words, records)) or 'nothing'}")
             if args.save:
                 picture = as_png(annotated(frame.depth_mm, found))
                 (args.save / f"{Path(frame.name).stem}.detected.png").write_bytes(picture)

@@ -1,16 +1,16 @@
 """A second network takes a close look at the objects that the first one suspects, and the heads it doubts."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
+from itertools import repeat
+from math import dist, inf
 from pathlib import Path
 from typing import NamedTuple
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
-from edge_daemon.classes import CLASSES, PERSON
-from edge_daemon.detections import Detections
+from edge_daemon.classes import CARRIED, PERSON
+from edge_daemon.detections import NO_HEAD, Box, Detection, Detections, Point
 from edge_daemon.frames import DepthFrame, DepthImage, Floats, Intrinsics
 from edge_daemon.inference.decoders import unsuppressed
 from edge_daemon.inference.positions import locate
@@ -43,8 +43,8 @@ class Window(NamedTuple):
     step_y: float
 
     @classmethod
-    def at(cls, x: float, y: float, step_rad: float, lens: Intrinsics, mirrored: bool) -> "Window":
-        return cls(x, y, (-step_rad if mirrored else step_rad) * lens.fx, step_rad * lens.fy)
+    def at(cls, middle: Point, step_rad: float, lens: Intrinsics, mirrored: bool) -> "Window":
+        return cls(middle[0], middle[1], (-step_rad if mirrored else step_rad) * lens.fx, step_rad * lens.fy)
 
     def cut(self, image: DepthImage, side_px: int) -> DepthImage:
         half = (side_px - 1) / 2
@@ -52,67 +52,80 @@ class Window(NamedTuple):
         picking = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
         return np.asarray(cv2.warpAffine(image, np.array(rows), (side_px, side_px), flags=picking))
 
+    def box_in(self, sides: Box, frame: DepthFrame) -> Box:
+        """The frame's box for one whose sides are measured from this window's middle."""
+        height, width = frame.depth_mm.shape
+        left, right = sorted(min(max(self.x + side * self.step_x, 0), width - 1) for side in sides[::2])
+        top, bottom = sorted(min(max(self.y + side * self.step_y, 0), height - 1) for side in sides[1::2])
+        return left, top, right, bottom
 
-def suspicions(people: float = np.inf, objects: float = SUSPICION) -> Floats:
+
+class Glance(NamedTuple):
+    """What a close-up makes of a suspected object."""
+
+    chances: Sequence[float]  # of each carried class
+    box: Box
+
+
+def suspicions(people: float = inf, objects: float = SUSPICION) -> list[float]:
     """The first network's thresholds."""
-    return np.array([people if name == "person" else objects for name in CLASSES], np.float32)
+    return [people] + [objects] * len(CARRIED)
 
 
-def windows(suspects: Detections, lens: Intrinsics, mirrored: bool = False) -> list[Window]:
-    found = []
-    columns = suspects.labels, suspects.boxes, suspects.heads, suspects.positions_m[:, 2]
-    for label, (left, top, right, bottom), (x, y), depth_m in zip(
-        *(column.tolist() for column in columns), strict=True
-    ):
-        depth_m = depth_m if depth_m > 0 else UNKNOWN_DEPTH_M
-        if label == PERSON:
-            step = HEAD_STEP_M / depth_m
-        else:
-            x, y, span = (left + right) / 2, (top + bottom) / 2, max((right - left) / lens.fx, (bottom - top) / lens.fy)
-            step = max(FINEST_STEP_M / depth_m, span / BOX_SPAN_PX)
-        found.append(Window.at(x, y, step, lens, mirrored))
-    return found
+def depth_m_of(suspect: Detection) -> float:
+    return suspect.position_m[2] if suspect.position_m[2] > 0 else UNKNOWN_DEPTH_M
 
 
-def squared_gaps(places: Floats, others: Floats) -> Floats:
-    return np.asarray(np.square(places[:, None] - others).sum(axis=2))
+def window_round(suspect: Detection, lens: Intrinsics, mirrored: bool = False) -> Window:
+    if suspect.label == PERSON:
+        return Window.at(suspect.head, HEAD_STEP_M / depth_m_of(suspect), lens, mirrored)
+    left, top, right, bottom = suspect.box
+    span = max((right - left) / lens.fx, (bottom - top) / lens.fy)
+    step = max(FINEST_STEP_M / depth_m_of(suspect), span / BOX_SPAN_PX)
+    return Window.at(((left + right) / 2, (top + bottom) / 2), step, lens, mirrored)
 
 
-def likeliest(suspects: Detections, heads_m: Floats, looks: int) -> Detections:
+def likeliest(suspects: Detections, people: Detections, looks: int) -> Detections:
     """What is near a person comes first, so that cluttered desks cannot crowd out what is carried."""
-    near = (squared_gaps(suspects.positions_m, heads_m) < CARRIED_WITHIN_M**2).any(axis=1)
-    return suspects[np.argsort(~near, kind="stable")[:looks]]
+
+    def is_alone(suspect: Detection) -> bool:
+        return not any(dist(suspect.position_m, person.position_m) < CARRIED_WITHIN_M for person in people)
+
+    return sorted(suspects, key=is_alone)[:looks]
 
 
-def _boxed(frame: DepthFrame, objects: Detections, boxes: Floats) -> Detections:
-    return replace(objects, boxes=boxes, positions_m=locate(frame, boxes, objects.heads))
+def _boxed(frame: DepthFrame, label: int, score: float, box: Box) -> Detection:
+    return Detection(label, score, box, NO_HEAD, locate(frame, box, NO_HEAD))
 
 
-def doubtful(people: Detections) -> NDArray[np.intp]:
-    """Their rows, the most doubtful first."""
-    rows = np.flatnonzero((people.scores >= FAINTEST_HEAD) & (people.scores < PLAIN_HEAD))
-    return rows[np.abs(people.scores[rows] - EVEN_ODDS).argsort()]
+def is_doubtful(person: Detection) -> bool:
+    return FAINTEST_HEAD <= person.score < PLAIN_HEAD
 
 
-def rescored(people: Detections, rows: NDArray[np.intp], log_odds: Floats) -> Detections:
-    scores = people.scores.copy()
-    scores[rows] = (scores[rows] + SCORE_PER_LOG_ODDS * log_odds).clip(0, PLAIN_HEAD)
-    return replace(people, scores=scores)[np.argsort(-scores, kind="stable")]
+def doubtful(people: Detections) -> Detections:
+    """The most doubtful come first."""
+    return sorted(filter(is_doubtful, people), key=lambda person: abs(person.score - EVEN_ODDS))
 
 
-def named(frame: DepthFrame, suspects: Detections, chances: Floats, boxes: Floats, thresholds: Floats) -> Detections:
+def rescored(person: Detection, log_odds: float) -> Detection:
+    return person.scored(min(max(person.score + SCORE_PER_LOG_ODDS * log_odds, 0), PLAIN_HEAD))
+
+
+def named(frame: DepthFrame, looks: Iterable[tuple[Detection, Glance]], thresholds: Sequence[float]) -> Detections:
     """The objects that reach their thresholds, by what close-ups made of each suspect."""
-    scores = chances**SECOND_SAY * suspects.scores[:, None] ** (1 - SECOND_SAY)
-    rows, kinds = np.nonzero(scores >= thresholds[1:])  # people come first among the classes
-    if not len(rows):
-        return Detections.empty()
-    scores, boxes, labels = scores[rows, kinds], boxes[rows], kinds + 1
-    rivals = np.ones(len(rows), bool)
-    rivals[unsuppressed(boxes, scores, np.zeros_like(rows))] = False
-    scores[rivals] *= RIVAL_SHARE
-    kept = unsuppressed(boxes, scores, labels)
-    kept = kept[scores[kept] >= thresholds[labels[kept]]]
-    return _boxed(frame, replace(suspects[rows[kept]], labels=labels[kept], scores=scores[kept]), boxes[kept])
+    likely = [
+        (label, score, glance.box)
+        for suspect, glance in looks
+        for label, chance in enumerate(glance.chances, 1)  # people come first among the classes
+        if (score := chance**SECOND_SAY * suspect.score ** (1 - SECOND_SAY)) >= thresholds[label]
+    ]
+    if not likely:
+        return []
+    labels, scores, boxes = map(list, zip(*likely, strict=True))
+    unrivalled = set(unsuppressed(boxes, scores, [0] * len(boxes)))
+    scores = [score if row in unrivalled else score * RIVAL_SHARE for row, score in enumerate(scores)]
+    kept = [row for row in unsuppressed(boxes, scores, labels) if scores[row] >= thresholds[labels[row]]]
+    return [_boxed(frame, labels[row], scores[row], boxes[row]) for row in kept]
 
 
 class CloseUps:
@@ -133,25 +146,26 @@ class CloseUps:
             close_up(window.cut(frame.depth_mm, out.shape[-1]), frame.intrinsics.fy / window.step_y, out, heads)
         return self.runtime.run(inputs)
 
-    def log_odds(self, frame: DepthFrame, heads: Detections, mirrored: bool = False) -> Floats:
+    def log_odds(self, frame: DepthFrame, heads: Detections, mirrored: bool = False) -> list[float]:
         """What to add to the first network's."""
-        return self._look(frame, windows(heads, frame.intrinsics, mirrored), heads=True)[2]
+        framed = [window_round(head, frame.intrinsics, mirrored) for head in heads]
+        log_odds: list[float] = self._look(frame, framed, heads=True)[2].tolist()
+        return log_odds
 
-    def glance(self, frame: DepthFrame, suspects: Detections, mirrored: bool = False) -> tuple[Floats, Floats]:
-        """Each suspect's chance of being each class of object, and its box."""
-        framed = windows(suspects, frame.intrinsics, mirrored)
-        chances, sides, *_ = self._look(frame, framed)
-        centres, steps = np.array(framed, np.float32).reshape(-1, 2, 1, 2).swapaxes(0, 1)
-        last_pixel = np.array(frame.depth_mm.shape[::-1], np.float32) - 1
-        corners = (sides.reshape(-1, 2, 2) * steps + centres).clip(0, last_pixel)
-        return chances, np.sort(corners, axis=1).reshape(-1, 4)
+    def glance(self, frame: DepthFrame, suspects: Detections, mirrored: bool = False) -> list[Glance]:
+        framed = [window_round(suspect, frame.intrinsics, mirrored) for suspect in suspects]
+        chances, sides = (output.tolist() for output in self._look(frame, framed)[:2])
+        return list(map(Glance, chances, map(Window.box_in, framed, sides, repeat(frame))))
 
-    def review(self, frame: DepthFrame, suspects: Detections, thresholds: Floats) -> Detections:
+    def review(self, frame: DepthFrame, suspects: Detections, thresholds: Sequence[float]) -> Detections:
         """A second look, mirrored and centred, helps a lone frame. It would add nothing to a track's votes."""
-        if not len(suspects):
-            return suspects
-        chances, boxes = self.glance(frame, suspects)
-        if len(again := np.flatnonzero(chances.max(axis=1) > PROMISING)):
-            more_chances, more_boxes = self.glance(frame, _boxed(frame, suspects[again], boxes[again]), mirrored=True)
-            chances[again], boxes[again] = (chances[again] + more_chances) / 2, (boxes[again] + more_boxes) / 2
-        return named(frame, suspects, chances, boxes, thresholds)
+        if not suspects:
+            return []
+        glances = self.glance(frame, suspects)
+        if again := [row for row, glance in enumerate(glances) if max(glance.chances) > PROMISING]:
+            centred = [_boxed(frame, suspects[row].label, suspects[row].score, glances[row].box) for row in again]
+            for row, second in zip(again, self.glance(frame, centred, mirrored=True), strict=True):
+                glances[row] = Glance(
+                    *(np.mean(both, axis=0).tolist() for both in zip(glances[row], second, strict=True))
+                )
+        return named(frame, zip(suspects, glances, strict=True), thresholds)

@@ -2,13 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from functools import cache
-from math import sqrt
+from math import inf, sqrt
+from operator import attrgetter
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from edge_daemon.detections import NO_BOX, NO_HEAD, Box, Point
 from edge_daemon.frames import Floats
 from edge_daemon.inference.description import Description
 
@@ -26,72 +28,77 @@ SSD300_LEVELS = (
 SSD_VARIANCES = (0.1, 0.2)
 
 
-class Candidates(NamedTuple):
-    kinds: NDArray[np.intp]  # indices into the model's classes
-    scores: Floats
-    boxes: Floats
-    heads: Floats
+class Candidate(NamedTuple):
+    kind: int  # an index into the model's classes
+    score: float
+    box: Box
+    head: Point
 
 
-Decoder = Callable[[Sequence[Floats], Description, Floats], Candidates]
+# From outputs, the width and height of the input that gave them, and each class's threshold. The best come first.
+Decoder = Callable[[Sequence[Floats], tuple[int, int], Description, Sequence[float]], list[Candidate]]
 
 
-def _best_first(scores: Floats) -> NDArray[np.intp]:
-    return (-scores).argsort(kind="stable")[:MAX_CANDIDATES]
+def _best_first(found: list[Candidate]) -> list[Candidate]:
+    return sorted(found, key=attrgetter("score"), reverse=True)[:MAX_CANDIDATES]
 
 
-def unsuppressed(boxes: Floats, scores: Floats, groups: NDArray[np.intp]) -> NDArray[np.intp]:
+def unsuppressed(boxes: Sequence[Box], scores: Sequence[float], groups: Sequence[int]) -> list[int]:
     """The rows that no better box of the same group overlaps, best first."""
     if len(boxes) < 2:
-        return np.arange(len(boxes))
-    corner_and_size = np.hstack([boxes[:, :2], boxes[:, 2:] - boxes[:, :2]], dtype=np.float64)
-    kept = cv2.dnn.NMSBoxesBatched(corner_and_size, scores, groups.astype(np.int32), 0, SAME_OBJECT_IOU)
-    return np.asarray(kept, np.intp).ravel()
+        return list(range(len(boxes)))
+    corner_and_size = [(left, top, right - left, bottom - top) for left, top, right, bottom in boxes]
+    return list(map(int, cv2.dnn.NMSBoxesBatched(corner_and_size, scores, groups, 0, SAME_OBJECT_IOU)))
 
 
 @cache
-def _steps_to_neighbours(rows: int, columns: int) -> NDArray[np.intp]:
+def _steps_to_neighbours(rows: int, columns: int) -> NDArray[np.int16]:
     """From each cell to the nine round it, in a flattened map."""
     cells = np.arange(rows * columns).reshape(rows, columns)
     round_each = np.lib.stride_tricks.sliding_window_view(np.pad(cells, 1, mode="edge"), (3, 3))
-    return np.asarray(round_each.reshape(-1, 9) - cells.reshape(-1, 1))
+    return np.asarray(round_each.reshape(-1, 9) - cells.reshape(-1, 1), np.int16)
 
 
-def _peaks(heat: Floats, thresholds: Floats) -> NDArray[np.intp]:
-    """Their places in the flattened maps, best first. Few cells reach a threshold, so only those are compared."""
+def _round_peaks(heat: Floats, thresholds: Sequence[float]) -> NDArray[np.intp]:
+    """The nine flattened places round each peak. Few cells reach a threshold, so only those are compared."""
     _, rows, columns = heat.shape
-    places = (heat.reshape(len(heat), -1) >= thresholds[:, None]).ravel().nonzero()[0]
-    near = heat.take(_steps_to_neighbours(rows, columns).take(places, axis=0, mode="wrap").T + places)
-    places = places[near[4] == near.max(axis=0)]
-    return np.asarray(places[_best_first(heat.take(places))])
+    while len(thresholds) > 1 and thresholds[-1] == inf:  # most frames are searched for people alone
+        thresholds = thresholds[:-1]
+    places = (heat[: len(thresholds)] >= np.array(thresholds, np.float32)[:, None, None]).ravel().nonzero()[0]
+    near = _steps_to_neighbours(rows, columns).take(places, axis=0, mode="wrap").T + places
+    heats = heat.take(near)
+    return np.asarray(near.T[heats[4] == np.maximum.reduce(heats)])
 
 
-@cache
-def _centres(rows: int, columns: int) -> Floats:
-    ys, xs = np.indices((rows, columns)).reshape(2, -1, 1) + 0.5
-    return np.hstack([xs / columns, ys / rows] * 5, dtype=np.float32)
-
-
-def heatmap(outputs: Sequence[Floats], description: Description, thresholds: Floats) -> Candidates:
+def heatmap(
+    outputs: Sequence[Floats], size: tuple[int, int], description: Description, thresholds: Sequence[float]
+) -> list[Candidate]:
     """Peaks of per-class heatmaps. A second output holds, per cell, offsets to a head, its box, and an object's box."""
     heat, geometry = outputs[0][0], outputs[1][0]
     classes, rows, columns = heat.shape
     if classes != len(thresholds) or geometry.shape != (10, rows, columns):
         raise ValueError("expected a heatmap per class and 10 channels of offsets")
-    cells = _peaks(heat, thresholds)
-    scores, (kinds, cells) = heat.take(cells), np.divmod(cells, rows * columns)
+    if not len(near := _round_peaks(heat, thresholds)):
+        return []
     # The cells round a peak vote, each by its own heat. One alone is a noisier judge.
-    near = _steps_to_neighbours(rows, columns)[cells] + cells[:, None]
-    says = heat.reshape(classes, -1)[kinds[:, None], near]
-    votes = geometry.reshape(10, -1).T[near] / np.array(description.input_size * 5, "f") + _centres(rows, columns)[near]
-    points = (says[:, None] @ votes)[:, 0] / says.sum(axis=1, keepdims=True)
-    person = (kinds == (description.classes.index("person") if "person" in description.classes else -1))[:, None]
-    boxes, heads = np.where(person, points[:, 2:6], points[:, 6:]), np.where(person, points[:, :2], np.float32("nan"))
-    if person.all():
-        return Candidates(kinds, scores, boxes, heads)
-    # People's boxes overlap in any queue, so each is its own group. An object has one class, so objects share one.
-    kept = unsuppressed(boxes, scores, person[:, 0] * np.arange(1, len(kinds) + 1))
-    return Candidates(kinds[kept], scores[kept], boxes[kept], heads[kept])
+    says = heat.take(near)
+    offsets = np.add.reduce(geometry.reshape(10, -1).take(near, axis=1, mode="wrap") * says, axis=2)
+    people, objects = [], []
+    for place, say, votes in zip(near[:, 4].tolist(), says.tolist(), offsets.T.tolist(), strict=True):
+        kind, row, column, total = place // (rows * columns), place // columns % rows, place % columns, sum(say)
+        x = (column + 0.5 + (sum(say[2::3]) * (column < columns - 1) - sum(say[::3]) * (column > 0)) / total) / columns
+        y = (row + 0.5 + (sum(say[6:]) * (row < rows - 1) - sum(say[:3]) * (row > 0)) / total) / rows
+        wide, high, person = total * size[0], total * size[1], description.classes[kind] == "person"
+        left, top, right, bottom = votes[2:6] if person else votes[6:]
+        box = x + left / wide, y + top / high, x + right / wide, y + bottom / high
+        if person:
+            people.append(Candidate(kind, say[4], box, (x + votes[0] / wide, y + votes[1] / high)))
+        else:
+            objects.append(Candidate(kind, say[4], box, NO_HEAD))
+    # People's boxes overlap in any queue, so all stay. An object has one class, so objects are one group.
+    objects = _best_first(objects)
+    kept = unsuppressed([one.box for one in objects], [one.score for one in objects], [0] * len(objects))
+    return _best_first(people + [objects[row] for row in kept])
 
 
 @cache
@@ -107,23 +114,27 @@ def ssd300_priors() -> Floats:
     return np.asarray(np.divide(priors, 300), np.float32)
 
 
-def ssd(outputs: Sequence[Floats], description: Description, thresholds: Floats) -> Candidates:
+def ssd(
+    outputs: Sequence[Floats], size: tuple[int, int], description: Description, thresholds: Sequence[float]
+) -> list[Candidate]:
     """Offsets from the default boxes, then class probabilities with the background first."""
     offsets, probabilities, priors = outputs[0][0], outputs[1][0, :, 1:], ssd300_priors()
     if offsets.shape != priors.shape or probabilities.shape != (len(priors), len(thresholds)):
         raise ValueError("expected 8732 x 4 offsets, then 8732 probabilities for the background and each class")
-    rows, kinds = np.nonzero(probabilities >= thresholds)
+    rows, kinds = np.nonzero(probabilities >= np.array(thresholds, np.float32))
     best = np.argsort(-probabilities[rows, kinds], kind="stable")[: 10 * MAX_CANDIDATES]
     rows, kinds = rows[best], kinds[best]
-    scores, offsets, priors = probabilities[rows, kinds], offsets[rows], priors[rows]
+    scores, offsets, priors = probabilities[rows, kinds].tolist(), offsets[rows], priors[rows]
     centres = priors[:, :2] + SSD_VARIANCES[0] * offsets[:, :2] * priors[:, 2:]
     halves = priors[:, 2:] * np.exp(SSD_VARIANCES[1] * offsets[:, 2:]) / 2
-    boxes = np.hstack([centres - halves, centres + halves], dtype=np.float32)
-    kept = unsuppressed(boxes, scores, kinds)[:MAX_CANDIDATES]
-    return Candidates(kinds[kept], scores[kept], boxes[kept], np.full((len(kept), 2), np.nan, np.float32))
+    boxes = np.hstack([centres - halves, centres + halves]).tolist()
+    kept = unsuppressed(boxes, scores, kinds.tolist())[:MAX_CANDIDATES]
+    return [Candidate(int(kinds[row]), scores[row], boxes[row], NO_HEAD) for row in kept]
 
 
-def likelihood(outputs: Sequence[Floats], description: Description, thresholds: Floats) -> Candidates:
+def likelihood(
+    outputs: Sequence[Floats], size: tuple[int, int], description: Description, thresholds: Sequence[float]
+) -> list[Candidate]:
     """PD3net's decoding: each region of the last output above the threshold is a head, at its weighted centroid."""
     chances = outputs[-1].squeeze()
     if chances.ndim != 2 or description.classes != ["person"]:
@@ -137,9 +148,8 @@ def likelihood(outputs: Sequence[Floats], description: Description, thresholds: 
     np.maximum.at(scores, region, weights)
     centroids = np.column_stack([np.bincount(region, weights * (axis + 0.5), count - 1) for axis in (xs, ys)])
     heads = centroids / np.bincount(region, weights, count - 1)[:, None] / chances.shape[::-1]
-    best = _best_first(scores)
-    no_boxes = np.full((len(best), 4), np.nan, np.float32)
-    return Candidates(np.zeros(len(best), np.intp), scores[best], no_boxes, heads[best].astype(np.float32))
+    pairs = zip(scores.tolist(), heads.tolist(), strict=True)
+    return _best_first([Candidate(0, score, NO_BOX, head) for score, head in pairs])
 
 
 DECODERS: dict[str, Decoder] = {"heatmap": heatmap, "ssd": ssd, "likelihood": likelihood}

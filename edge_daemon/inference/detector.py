@@ -2,6 +2,8 @@
 
 import logging
 from collections.abc import Callable, Sequence
+from itertools import repeat
+from math import dist, isnan
 from pathlib import Path
 
 import cv2
@@ -10,7 +12,7 @@ import numpy as np
 from edge_daemon.bundled import SAMPLE_FRAME
 from edge_daemon.classes import CLASSES, PERSON
 from edge_daemon.config.settings import Settings
-from edge_daemon.detections import Detections
+from edge_daemon.detections import Detection, Detections, Point, best_first, objects_in, people_in
 from edge_daemon.errors import UserError
 from edge_daemon.frames import KINECT2_INTRINSICS, DepthFrame, Floats
 from edge_daemon.inference.close_ups import (
@@ -28,7 +30,7 @@ from edge_daemon.inference.magnifier import Magnifier
 from edge_daemon.inference.models import find_model
 from edge_daemon.inference.portraits import Portraits
 from edge_daemon.inference.positions import locate
-from edge_daemon.inference.preprocess import PREPROCESSORS, shrink
+from edge_daemon.inference.preprocess import PREPROCESSORS
 from edge_daemon.inference.runtimes import OnnxRuntime, metadata
 from edge_daemon.inference.selection import open_runtime
 from edge_daemon.supervisor import Pulse, no_pulse
@@ -40,15 +42,20 @@ SAME_HEAD_M = 0.12
 
 def _without_twin_heads(found: Detections, focal_px: float) -> Detections:
     """A near head covers many cells and can raise two peaks."""
-    if len(found) < 2:
-        return found
-    heads = found.heads.view(np.complex64)
-    twins = np.abs(heads - heads.T) * found.positions_m[:, 2:] < SAME_HEAD_M * focal_px
-    kept = np.ones(len(found), bool)
-    for better, worse in zip(*(rows.tolist() for rows in twins.nonzero()), strict=True):
-        if better < worse and kept[better]:
-            kept[worse] = False
-    return found if kept.all() else found[kept]
+    kept: Detections = []
+    heads: list[Point] = []
+    for one in found:
+        if not isnan(one.head[0]):
+            if heads and min(map(dist, heads, repeat(one.head))) * one.position_m[2] < SAME_HEAD_M * focal_px:
+                continue
+            heads.append(one.head)
+        kept.append(one)
+    return kept
+
+
+def _within(value: float, low: float, high: float) -> float:
+    """NaN stays NaN."""
+    return low if value < low else high if value > high else value
 
 
 class Detector:
@@ -56,8 +63,8 @@ class Detector:
         cv2.setNumThreads(1)  # the pictures are too small to gain from more
         self.model = find_model(settings.engine)
         description = self._description = self.model.description
-        self.thresholds = np.array([description.thresholds.get(name, 0.5) for name in CLASSES], np.float32)
-        self._labels = np.array([CLASSES.index(name) for name in description.classes])
+        self.thresholds = [description.thresholds.get(name, 0.5) for name in CLASSES]
+        self._labels = [CLASSES.index(name) for name in description.classes]
         self._inputs = np.empty((1, *description.input_shape), np.float32)
         sample = DepthFrame(cv2.imread(str(SAMPLE_FRAME), cv2.IMREAD_ANYDEPTH), KINECT2_INTRINSICS, 0)
         self.runtime = open_runtime(self.model, self.preprocess(sample).copy(), settings, pulse, on_build)
@@ -80,42 +87,48 @@ class Detector:
         running = self.runtime.path if isinstance(self.runtime, OnnxRuntime) else self.model.onnx
         return carried_graphs(metadata(running))  # an INT8 twin holds its own
 
-    def preprocess(self, frame: DepthFrame, part: Part | None = None) -> Floats:
-        depth_mm, lens, inputs = frame.depth_mm, frame.intrinsics, self._inputs
-        if part:
-            _, channels, height, width = inputs.shape
-            lens = lens.resized(width / depth_mm.shape[1], height / depth_mm.shape[0])
-            depth_mm = shrink(depth_mm, width, height)[part]
-            inputs = inputs.ravel()[: channels * depth_mm.size].reshape(1, channels, *depth_mm.shape)
-        PREPROCESSORS[self._description.preprocessing](depth_mm, lens, inputs[0])
+    def preprocess(self, frame: DepthFrame, size: tuple[int, int] | None = None) -> Floats:
+        """A part of a frame is given a smaller `size` than the model's own."""
+        (width, height), channels = size or self._description.input_size, self._inputs.shape[1]
+        inputs = np.ndarray((1, channels, height, width), np.float32, self._inputs)
+        PREPROCESSORS[self._description.preprocessing](frame.depth_mm, frame.intrinsics, inputs[0])
         return inputs
 
-    def decode(self, frame: DepthFrame, outputs: Sequence[Floats], thresholds: Floats) -> Detections:
-        kinds, scores, boxes, heads = DECODERS[self._description.decoder](
-            outputs, self._description, thresholds[self._labels]
-        )
-        if not len(kinds):
-            return Detections.empty()
-        height, width = frame.depth_mm.shape
-        size = np.array([width, height] * 2, np.float32)
-        boxes[:, 2:] = np.maximum(boxes[:, 2:], boxes[:, :2])
-        boxes = np.minimum(np.maximum(boxes * size - 0.5, 0), size - 1)
-        heads = np.minimum(np.maximum(heads * size[:2] - 0.5, 0), size[:2] - 1)
-        found = Detections(self._labels[kinds], scores, boxes, heads, locate(frame, boxes, heads))
+    def decode(
+        self, frame: DepthFrame, outputs: Sequence[Floats], thresholds: Sequence[float], part: Part | None = None
+    ) -> Detections:
+        """`part` is that of the model's input which gave the outputs."""
+        description, (height, width), found = self._description, frame.depth_mm.shape, []
+        size = part.size if part else description.input_size
+        rows, columns = self._in_frame(part, frame) if part else (slice(0, height), slice(0, width))
+        x0, y0, wide, high = columns.start - 0.5, rows.start - 0.5, columns.stop - columns.start, rows.stop - rows.start
+        last_x, last_y, wanted = width - 1, height - 1, [thresholds[label] for label in self._labels]
+        for kind, score, (left, top, right, bottom), (x, y) in DECODERS[description.decoder](
+            outputs, size, description, wanted
+        ):
+            left, top = _within(x0 + left * wide, 0, last_x), _within(y0 + top * high, 0, last_y)
+            box = left, top, _within(x0 + right * wide, left, last_x), _within(y0 + bottom * high, top, last_y)
+            head = _within(x0 + x * wide, 0, last_x), _within(y0 + y * high, 0, last_y)
+            found.append(Detection(self._labels[kind], score, box, head, locate(frame, box, head)))
         return _without_twin_heads(found, frame.intrinsics.fx)
 
-    def scan(self, frame: DepthFrame, thresholds: Floats, area: Area = EVERYWHERE) -> Detections:
+    def _in_frame(self, part: Part, frame: DepthFrame) -> Part:
+        (height, width), size = frame.depth_mm.shape, self._description.input_size
+        return part.resized(width / size[0], height / size[1])
+
+    def scan(self, frame: DepthFrame, thresholds: Sequence[float], area: Area = EVERYWHERE) -> Detections:
         """What the main network finds by itself, in at least that area."""
         if area == EVERYWHERE or not takes_parts(self.runtime):
             return self.decode(frame, self.runtime.run(self.preprocess(frame)), thresholds)
         if area == NOWHERE:
-            return Detections.empty()
-        size = self._description.input_size
-        if (part := Part.round(area, *size)) == Part.round(EVERYWHERE, *size):
-            return self.scan(frame, thresholds)
-        return self.decode(frame, part.in_place(self.runtime.run(self.preprocess(frame, part)), *size), thresholds)
+            return []
+        part = Part.round(area, *self._description.input_size)
+        piece = DepthFrame(frame.depth_mm[self._in_frame(part, frame)], frame.intrinsics, frame.time_s)
+        return self.decode(frame, self.runtime.run(self.preprocess(piece, part.size)), thresholds, part)
 
-    def head_log_odds(self, frame: DepthFrame, heads: Detections, magnified: int, mirrored: bool = False) -> Floats:
+    def head_log_odds(
+        self, frame: DepthFrame, heads: Detections, magnified: int, mirrored: bool = False
+    ) -> list[float]:
         """What a close-up of each adds to the first network's, with that many `magnified` too at most."""
         assert self.close_ups
         log_odds = self.close_ups.log_odds(frame, heads, mirrored)
@@ -123,22 +136,22 @@ class Detector:
 
     def judge_heads(self, frame: DepthFrame, people: Detections) -> Detections:
         """The same people, best first, with the doubtful ones scored again. One look alone is noisy."""
-        rows = doubtful(people)[:MOST_LOOKS]
-        if not self.close_ups or not self.close_ups.judges_heads or not len(rows):
+        heads = doubtful(people)[:MOST_LOOKS]
+        if not self.close_ups or not self.close_ups.judges_heads or not heads:
             return people
-        plain, mirrored = (self.head_log_odds(frame, people[rows], len(rows), mirrored) for mirrored in (False, True))
-        return rescored(people, rows, (plain + mirrored) / 2)
+        plain, mirrored = (self.head_log_odds(frame, heads, len(heads), mirrored) for mirrored in (False, True))
+        judged = [rescored(head, (one + other) / 2) for head, one, other in zip(heads, plain, mirrored, strict=True)]
+        return best_first([person for person in people if person not in heads] + judged)
 
     def detect(self, frame: DepthFrame, leniency: float = 1) -> Detections:
         """Everything in a lone frame that scores at least `leniency` times its class's threshold."""
-        thresholds = self.thresholds * np.float32(leniency)
+        thresholds = [leniency * threshold for threshold in self.thresholds]
         if not self.close_ups:
             return self.scan(frame, thresholds)
         found = self.scan(frame, suspicions(self.close_ups.faintest_head(thresholds[PERSON])))
-        people = self.judge_heads(frame, found[found.labels == PERSON])
-        people = people[people.scores >= thresholds[PERSON]]
-        suspects = likeliest(found[found.labels != PERSON], people.positions_m, MOST_LOOKS)
-        return people.joined(self.close_ups.review(frame, suspects, thresholds))
+        people = [person for person in self.judge_heads(frame, people_in(found)) if person.score >= thresholds[PERSON]]
+        suspects = likeliest(objects_in(found), people, MOST_LOOKS)
+        return best_first(people + self.close_ups.review(frame, suspects, thresholds))
 
     def close(self) -> None:
         self.runtime.close()

@@ -1,13 +1,9 @@
 """Between scans of the whole picture, the first network needs only the part with people or movement in it."""
 
-from collections.abc import Sequence
 from math import ceil, inf
 from typing import NamedTuple
 
-import numpy as np
-
 from edge_daemon.detections import Detections
-from edge_daemon.frames import Floats
 from edge_daemon.inference.runtimes import OnnxRuntime, Runtime
 
 ANY_SIZE = "rows", "columns"  # what a network calls its input's axes, if it can take a part
@@ -35,7 +31,7 @@ def _covering(low: float, high: float, side_px: int) -> slice:
 
 
 class Part(NamedTuple):
-    """Of a network's input."""
+    """Of a picture."""
 
     rows: slice
     columns: slice
@@ -45,16 +41,15 @@ class Part(NamedTuple):
         left, top, right, bottom = area
         return cls(_covering(top, bottom, height), _covering(left, right, width))
 
-    def in_place(self, maps: Sequence[Floats], width: int, height: int) -> list[Floats]:
-        """The network's maps of this part as maps of its whole input, with zeros elsewhere."""
-        placed = []
-        for cells in maps:
-            _, channels, rows, columns = cells.shape
-            stride = (self.rows.stop - self.rows.start) // rows
-            top, left = self.rows.start // stride, self.columns.start // stride
-            placed.append(np.zeros((1, channels, height // stride, width // stride), np.float32))
-            placed[-1][..., top : top + rows, left : left + columns] = cells
-        return placed
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.columns.stop - self.columns.start, self.rows.stop - self.rows.start
+
+    def resized(self, scale_x: float, scale_y: float) -> "Part":
+        (top, bottom), (left, right) = ((span.start, span.stop) for span in self)
+        return Part(
+            slice(round(top * scale_y), round(bottom * scale_y)), slice(round(left * scale_x), round(right * scale_x))
+        )
 
 
 class Focus:
@@ -69,8 +64,14 @@ class Focus:
     def note(self, people: Detections, shape: tuple[int, ...], anew: bool) -> None:
         if anew:
             self._people = NOWHERE
-        if len(people):
-            (height, width), (left, top, right, bottom) = shape, people.boxes.T.tolist()
-            xs, ys = people.heads.T.tolist()  # a head can lie outside its box
-            found = min(left + xs) / width, min(top + ys) / height, max(right + xs) / width, max(bottom + ys) / height
+        if people:
+            # A head can lie outside its box.
+            lefts, tops, rights, bottoms, xs, ys = zip(*[(*one.box, *one.head) for one in people], strict=True)
+            height, width = shape
+            found = (
+                min(lefts + xs) / width,
+                min(tops + ys) / height,
+                max(rights + xs) / width,
+                max(bottoms + ys) / height,
+            )
             self._people = _round_both(self._people, found)

@@ -1,20 +1,19 @@
 """Detection in a stream of frames. People are found in every one, and close-ups are rationed."""
 
-from math import inf
+from math import dist, inf
+from typing import Generic, TypeVar
 
-import numpy as np
-from numpy.typing import NDArray
-
-from edge_daemon.classes import CLASSES, PERSON
-from edge_daemon.detections import Detections
-from edge_daemon.frames import DepthFrame, Floats
+from edge_daemon.classes import PERSON
+from edge_daemon.detections import Detection, Detections, best_first, objects_in, people_in
+from edge_daemon.frames import DepthFrame
 from edge_daemon.inference.close_ups import (
     SCORE_PER_LOG_ODDS,
+    Glance,
     doubtful,
+    is_doubtful,
     likeliest,
     named,
     rescored,
-    squared_gaps,
     suspicions,
 )
 from edge_daemon.inference.detector import Detector
@@ -26,37 +25,30 @@ MOST_HEAD_LOOKS, MOST_OBJECT_LOOKS, MOST_OBJECTS = 4, 6, 12
 SAME_HEAD_WITHIN_M = 0.25  # of where it was last judged
 UNMOVED_WITHIN_M, UNMOVED_FOR_S = 0.06, 1
 
-
-def _matches(places: Floats, others: Floats, reach_m: float) -> tuple[NDArray[np.bool_], NDArray[np.intp]]:
-    """Which places have one of the others within reach, and for each of those the nearest."""
-    gaps = np.fmin(squared_gaps(places, others), inf)  # what has no depth is nowhere
-    matched = (gaps < reach_m**2).any(axis=1)
-    return matched, gaps[matched].argmin(axis=1) if len(others) else np.empty(0, np.intp)
+_Said = TypeVar("_Said")
+_OnHead = tuple[float, float]  # log odds, and the score that they were added to
 
 
-class _Verdicts:
+class _Verdicts(Generic[_Said]):
     """What close-ups have lately said, so that what stays in its place is not looked at over and over."""
 
-    def __init__(self, width: int) -> None:
-        self._places, self._said = np.empty((0, 4), np.float32), np.empty((0, width), np.float32)
-        self._times_s = np.empty(0)
+    def __init__(self, reach_m: float) -> None:
+        self._reach_m = reach_m
+        self._kept: list[tuple[Detection, _Said | None, float]] = []
 
-    @staticmethod
-    def _placed(found: Detections) -> Floats:
-        return np.column_stack([found.positions_m, found.labels])  # another class is never near
+    def forget(self, before_s: float) -> None:
+        self._kept = [entry for entry in self._kept if entry[2] > before_s]
 
-    def recall(self, found: Detections, time_s: float) -> tuple[NDArray[np.bool_], Floats]:
-        """Which of these have a verdict, and a row for each: zeros where there is none."""
-        recent = self._times_s > time_s - UNMOVED_FOR_S
-        self._places, self._said, self._times_s = self._places[recent], self._said[recent], self._times_s[recent]
-        recalled, nearest = _matches(self._placed(found), self._places, UNMOVED_WITHIN_M)
-        said = np.zeros((len(found), self._said.shape[1]), np.float32)
-        said[recalled] = self._said[nearest]
-        return recalled, said
+    def note(self, subject: Detection, said: _Said | None, time_s: float) -> None:
+        self._kept.append((subject, said, time_s))
 
-    def note(self, found: Detections, said: Floats, time_s: float) -> None:
-        self._places, self._said = np.vstack([self._places, self._placed(found)]), np.vstack([self._said, said])
-        self._times_s = np.append(self._times_s, [time_s] * len(found))
+    def recall(self, subject: Detection) -> _Said | None:
+        """What was said of the nearest of its class within reach. What has no depth is nowhere."""
+        nearest_m, verdict = self._reach_m, None
+        for other, said, _ in self._kept:
+            if (gap_m := dist(subject.position_m, other.position_m)) < nearest_m and other.label == subject.label:
+                nearest_m, verdict = gap_m, said
+        return verdict
 
 
 class Lookout:
@@ -64,11 +56,11 @@ class Lookout:
 
     def __init__(self, detector: Detector, leniency: float) -> None:
         self._detector, self._leniency = detector, leniency
-        self._thresholds = detector.thresholds * np.float32(leniency)
-        # For a head, log odds and the score that they were added to. For an object, chances and then a box.
-        self._on_heads, self._on_objects = _Verdicts(2), _Verdicts(len(CLASSES) - 1 + 4)
-        self._judged_m, self._said = np.empty((0, 3), np.float32), np.empty((0, 2), np.float32)
-        self._objects, self._focus = Detections.empty(), Focus()
+        self._thresholds = [leniency * threshold for threshold in detector.thresholds]
+        self._on_heads, self._on_objects = _Verdicts[_OnHead](UNMOVED_WITHIN_M), _Verdicts[Glance](UNMOVED_WITHIN_M)
+        self._last_judged = _Verdicts[_OnHead](SAME_HEAD_WITHIN_M)
+        self._objects: Detections = []
+        self._focus = Focus()
         self._waiting: tuple[DepthFrame, Detections] | None = None
         self._seen_s = self._judged_s = -inf
         self.looked_s = -inf  # the time of the frame that the objects come from
@@ -85,46 +77,54 @@ class Lookout:
         faintest = detector.close_ups.faintest_head(self._thresholds[PERSON])
         if looking:
             found = detector.scan(frame, suspicions(faintest, SUSPICION))
-            people = found[found.labels == PERSON]
+            people = people_in(found)
         else:
             people = detector.scan(frame, suspicions(faintest, inf), self._focus.area(moved))
         self._focus.note(people, frame.depth_mm.shape, anew=looking)
         if detector.close_ups.judges_heads:
             # Heads leave a frame to the objects if they can, so that no frame is slow with both.
             if time_s - self._judged_s >= LOOK_EVERY_S and (self.few_frames or not looking):
-                self._judge_heads(frame, people[doubtful(people)])
-            people = self._as_judged(people)
+                self._judge_heads(frame, doubtful(people))
+            people = [person for person in map(self._as_judged, people) if person.score >= self._thresholds[PERSON]]
         if looking:
-            self._waiting = frame, likeliest(found[found.labels != PERSON], people.positions_m, MOST_OBJECTS)
+            self._waiting = frame, likeliest(objects_in(found), people, MOST_OBJECTS)
         if self.few_frames:  # the next one is too long in coming
             self.catch_up()
-        return people.joined(self._objects)
+        return best_first(people + self._objects)
 
     def _judge_heads(self, frame: DepthFrame, heads: Detections) -> None:
-        judged, said = self._on_heads.recall(heads, frame.time_s)
-        if len(rows := np.flatnonzero(~judged)[:MOST_HEAD_LOOKS]):
-            fresh = heads[rows]
-            said[rows] = np.column_stack([self._detector.head_log_odds(frame, fresh, magnified=1), fresh.scores])
-            self._on_heads.note(fresh, said[rows], frame.time_s)
-        self._judged_s, self._judged_m, self._said = frame.time_s, heads.positions_m, said
+        self._judged_s = frame.time_s
+        self._on_heads.forget(frame.time_s - UNMOVED_FOR_S)
+        said = list(map(self._on_heads.recall, heads))
+        if rows := [row for row, verdict in enumerate(said) if not verdict][:MOST_HEAD_LOOKS]:
+            log_odds = self._detector.head_log_odds(frame, [heads[row] for row in rows], magnified=1)
+            for row, odds in zip(rows, log_odds, strict=True):
+                said[row] = odds, heads[row].score
+                self._on_heads.note(heads[row], said[row], frame.time_s)
+        self._last_judged.forget(inf)
+        for head, verdict in zip(heads, said, strict=True):
+            self._last_judged.note(head, verdict, frame.time_s)
 
-    def _as_judged(self, people: Detections) -> Detections:
-        if len(rows := doubtful(people)):
-            same, nearest = _matches(people.positions_m[rows], self._judged_m, SAME_HEAD_WITHIN_M)
-            log_odds, earlier_scores = self._said[nearest].T
-            # What made up for a low score must not be added in full to a higher one.
-            risen = (people.scores[rows[same]] - earlier_scores) / SCORE_PER_LOG_ODDS
-            people = rescored(people, rows[same], log_odds - np.maximum(0, np.minimum(risen, log_odds)))
-        return people[people.scores >= self._thresholds[PERSON]]
+    def _as_judged(self, person: Detection) -> Detection:
+        if not is_doubtful(person) or not (verdict := self._last_judged.recall(person)):
+            return person
+        log_odds, earlier_score = verdict
+        # What made up for a low score must not be added in full to a higher one.
+        risen = (person.score - earlier_score) / SCORE_PER_LOG_ODDS
+        return rescored(person, log_odds - max(0, min(risen, log_odds)))
 
     def catch_up(self) -> None:
         """Takes the close-ups of objects that are due. They would delay a frame's people by as long again."""
         if not self._waiting or not self._detector.close_ups:
             return
         (frame, suspects), self._waiting = self._waiting, None
-        seen, said = self._on_objects.recall(suspects, frame.time_s)
-        if len(rows := np.flatnonzero(~seen)[:MOST_OBJECT_LOOKS]):
-            seen[rows], said[rows] = True, np.hstack(self._detector.close_ups.glance(frame, suspects[rows]))
-            self._on_objects.note(suspects[rows], said[rows], frame.time_s)
-        self._objects = named(frame, suspects[seen], said[seen, :-4], said[seen, -4:], self._thresholds)
-        self.looked_s = frame.time_s
+        self._on_objects.forget(frame.time_s - UNMOVED_FOR_S)
+        said = list(map(self._on_objects.recall, suspects))
+        if rows := [row for row, glance in enumerate(said) if not glance][:MOST_OBJECT_LOOKS]:
+            for row, glance in zip(
+                rows, self._detector.close_ups.glance(frame, [suspects[row] for row in rows]), strict=True
+            ):
+                said[row] = glance
+                self._on_objects.note(suspects[row], glance, frame.time_s)
+        looks = [(suspect, glance) for suspect, glance in zip(suspects, said, strict=True) if glance]
+        self._objects, self.looked_s = named(frame, looks, self._thresholds), frame.time_s

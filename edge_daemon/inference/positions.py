@@ -1,10 +1,9 @@
-"""Gives each detection a place in space. A frame has so few that plain Python beats NumPy's cost for each call."""
+"""Gives each detection a place in space."""
 
 from math import isnan, nan
 
-import numpy as np
-
-from edge_daemon.frames import DepthFrame, DepthImage, Floats
+from edge_daemon.detections import Box, Point
+from edge_daemon.frames import DepthFrame, DepthImage
 
 HEAD_PATCH_RAD = 0.009  # inside a head up to 8 m away
 SHOULDERS_RAD = 0.09
@@ -25,19 +24,17 @@ def _depth_mm(image: DepthImage, x: float, y: float, reach_x: float, reach_y: fl
     return readings[int(share * len(readings))] if len(readings) > least * len(patch) else 0
 
 
-def locate(frame: DepthFrame, boxes: Floats, heads: Floats) -> Floats:
-    """The visible surface of each head or, where there is no head, of what is near in the middle of the box."""
-    image, lens, positions_m = frame.depth_mm, frame.intrinsics, []
-    for (left, top, right, bottom), (x, y) in zip(boxes.tolist(), heads.tolist(), strict=True):
-        middle, wide, high = ((left + right) / 2, (top + bottom) / 2), right - left, bottom - top
-        if isnan(x):  # an umbrella that lies aslant fills little even of its box's middle
-            (x, y), depth_mm = middle, _depth_mm(image, *middle, wide / 8, high / 8, 0.15, 0.5)
-        else:
-            depth_mm = _depth_mm(image, x, y, HEAD_PATCH_RAD * lens.fx, HEAD_PATCH_RAD * lens.fy, 0.35, 0.5)
-        # Dark hair returns nothing; the shoulders around it do.
-        for angle in (SHOULDERS_RAD / 2, SHOULDERS_RAD):
-            depth_mm = depth_mm or _depth_mm(image, x, y, angle * lens.fx, angle * lens.fy, 0.12, 0.3)
-        depth_mm = depth_mm or _depth_mm(image, *middle, 0.4 * wide, 0.4 * high, 0.2, 0.05)
-        depth_m = depth_mm / 1000 or nan
-        positions_m.append(((x - lens.cx) / lens.fx * depth_m, (y - lens.cy) / lens.fy * depth_m, depth_m))
-    return np.array(positions_m, np.float32).reshape(-1, 3)
+def locate(frame: DepthFrame, box: Box, head: Point) -> Point:
+    """The visible surface of the head or, where there is no head, of what is near in the middle of the box."""
+    image, lens, (left, top, right, bottom), (x, y) = frame.depth_mm, frame.intrinsics, box, head
+    middle, wide, high = ((left + right) / 2, (top + bottom) / 2), right - left, bottom - top
+    if isnan(x):  # an umbrella that lies aslant fills little even of its box's middle
+        (x, y), depth_mm = middle, _depth_mm(image, *middle, wide / 8, high / 8, 0.15, 0.5)
+    else:
+        depth_mm = _depth_mm(image, x, y, HEAD_PATCH_RAD * lens.fx, HEAD_PATCH_RAD * lens.fy, 0.35, 0.5)
+    # Dark hair returns nothing; the shoulders around it do.
+    for angle in (SHOULDERS_RAD / 2, SHOULDERS_RAD):
+        depth_mm = depth_mm or _depth_mm(image, x, y, angle * lens.fx, angle * lens.fy, 0.12, 0.3)
+    depth_mm = depth_mm or _depth_mm(image, *middle, 0.4 * wide, 0.4 * high, 0.2, 0.05)
+    depth_m = depth_mm / 1000 or nan
+    return (x - lens.cx) / lens.fx * depth_m, (y - lens.cy) / lens.fy * depth_m, depth_m

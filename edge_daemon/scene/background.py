@@ -16,7 +16,7 @@ class Background:
 
     def __init__(self) -> None:
         self._depth_mm = self._last_mm = self._steady = np.zeros((0, 0), np.int32)
-        self._rows_mm: list[list[int]] = []  # single cells are read faster from lists
+        self._rows_mm: list[memoryview] = []  # single cells are read faster from these
         self._step = 1
         self._due_s = -float("inf")
 
@@ -35,7 +35,7 @@ class Background:
             self._steady[top : bottom + 1, left : right + 1] = 0
         np.minimum(self._steady, STEADY_LOOKS, out=self._steady)
         self._depth_mm, self._last_mm = np.where(self._steady == STEADY_LOOKS, now_mm, self._depth_mm), now_mm
-        self._rows_mm = self._depth_mm.tolist()
+        self._rows_mm = [row.data for row in self._depth_mm]
 
     def explains(self, x: float, y: float, depth_m: float) -> bool:
         """Whether this pixel showed a surface at this depth before anything came."""

@@ -1,11 +1,15 @@
 """Keeps track of the mount, and notices when the sensor is moved or covered."""
 
 import logging
+from collections.abc import Iterable
 from dataclasses import asdict
+from itertools import islice
+from math import ceil, isnan
 
 import numpy as np
 
 from edge_daemon.config.site import Mount
+from edge_daemon.detections import Point
 from edge_daemon.frames import DepthFrame, Floats
 from edge_daemon.observations import Event
 from edge_daemon.scene.floor import Floor, View, find_floor, floor_share, sample_points
@@ -24,7 +28,8 @@ ASSUMED_FLOOR = Floor(height_m=1.3, tilt_deg=0, roll_deg=0)  # only a level came
 def is_covered(frame: DepthFrame) -> bool:
     height, width = frame.depth_mm.shape
     samples = frame.depth_mm[:: max(1, height // 16), :: max(1, width // 16)]
-    return int(np.count_nonzero(samples > COVER_MM)) < MIN_CLEAR_SHARE * samples.size
+    clear = (depth_mm for row in samples for depth_mm in row.tolist() if depth_mm > COVER_MM)
+    return not any(islice(clear, ceil(MIN_CLEAR_SHARE * samples.size) - 1, None))  # one row usually settles it
 
 
 class Calibration:
@@ -36,10 +41,12 @@ class Calibration:
         self._due_s = -float("inf")
         self._rivals: list[Floor] = []
 
-    def update(self, frame: DepthFrame, heads_m: Floats, events: list[Event]) -> View:
+    def update(self, frame: DepthFrame, heads_m: Iterable[Point], events: list[Event]) -> View:
         size = frame.depth_mm.shape[1], frame.depth_mm.shape[0]
         if frame.time_s >= self._due_s:
-            self._check(frame, heads_m[~np.isnan(heads_m[:, 0])], events)
+            self._check(
+                frame, np.array([head for head in heads_m if not isnan(head[0])], np.float32).reshape(-1, 3), events
+            )
         if not self.view or (self.view.lens, self.view.size) != (frame.intrinsics, size):
             self.view = View((self.measured or ASSUMED_FLOOR).overridden(self._mount), frame.intrinsics, size)
         return self.view

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from math import asin, atan2, cos, degrees, radians, sin
+from typing import TypeVar
 
 import numpy as np
 
@@ -15,6 +16,7 @@ SAMPLES_ACROSS = 48
 GUESSES = 400
 MIN_FLOOR_SHARE = 0.04
 FARTHEST_M = 15
+_Metres = TypeVar("_Metres", float, Array)
 
 
 @dataclass(frozen=True)
@@ -48,10 +50,14 @@ class Floor:
         right /= np.linalg.norm(right)
         return np.array([right, np.cross(up, right), up])
 
-    def from_camera(self, points_m: Floats | Array) -> Array:
-        placed: Array = points_m @ self.axes.T
-        placed[..., 2] += self.height_m
-        return placed
+    @cached_property
+    def _rows(self) -> list[list[float]]:
+        return [row.tolist() for row in self.axes]
+
+    def from_camera(self, x: _Metres, y: _Metres, z: _Metres) -> list[_Metres]:
+        """Of one point, or of arrays of them."""
+        across, ahead, up = [a * x + b * y + c * z for a, b, c in self._rows]
+        return [across, ahead, up + self.height_m]
 
     def differs_from(self, other: "Floor") -> bool:
         return abs(self.height_m - other.height_m) > 0.1 or self.axes[2] @ other.axes[2] < cos(radians(3))
@@ -118,7 +124,7 @@ def _tolerance_m(points: Array) -> Array:
 
 def floor_share(floor: Floor, points: Array) -> float:
     """The share of `points` that lie on the floor."""
-    return float(np.mean(np.abs(floor.from_camera(points)[:, 2]) < 2 * _tolerance_m(points))) if len(points) else 0
+    return float(np.mean(np.abs(floor.from_camera(*points.T)[2]) < 2 * _tolerance_m(points))) if len(points) else 0
 
 
 def _likelihood(downs: Array, heights_m: Array) -> Array:

@@ -1,14 +1,13 @@
 """Joins the floor, the tracker and the counters."""
 
 import logging
+from collections.abc import Sequence
 from typing import Any
-
-import numpy as np
 
 from edge_daemon.classes import PERSON
 from edge_daemon.config.site import Site
 from edge_daemon.detections import Detections
-from edge_daemon.frames import DepthFrame, Floats
+from edge_daemon.frames import DepthFrame
 from edge_daemon.observations import Event, Totals, Value
 from edge_daemon.scene import belongings
 from edge_daemon.scene.background import Background
@@ -28,12 +27,12 @@ LENIENCY = 0.5  # detections down to this share of their threshold keep tracks g
 class Scene:
     """Feed it with `see` and `miss`, then collect with `take_events` and `values`."""
 
-    def __init__(self, site: Site, thresholds: Floats, totals: Totals) -> None:
-        self._thresholds: list[float] = thresholds.tolist()
+    def __init__(self, site: Site, thresholds: Sequence[float], totals: Totals) -> None:
+        self._thresholds = thresholds
         self.calibration = Calibration(site.mount)
         self._background, self._tracker = Background(), Tracker()
         self._events: list[Event] = []
-        self._found = Detections.empty()
+        self._found: Detections = []
         self._objects: list[Sighting] = []
         self._seen_s = self._looked_s = -float("inf")
         self._covered = False
@@ -63,8 +62,10 @@ class Scene:
         if self._covered:
             self._events.append(Event("sensor_uncovered", time_s))
         self.blind = self._covered = False
-        sure = (found.labels == PERSON) & (found.scores >= CERTAIN * self._thresholds[PERSON])
-        view = self.calibration.update(frame, found.positions_m[sure], self._events)
+        sure = (
+            one.position_m for one in found if one.label == PERSON and one.score >= CERTAIN * self._thresholds[PERSON]
+        )
+        view = self.calibration.update(frame, sure, self._events)
         if view is not self.view:
             self._lay_out(view)
         trusted = self.calibration.measured is not None
@@ -146,7 +147,7 @@ class Scene:
         carried = belongings.carriers(self._tracker.tracks, things, self._seen_s, self._seen_s - self._looked_s)
         carriers = {seen.row: track for seen, track in carried}
         shown = {seen.row: seen for seen in (*things, *(track.last for track in owners.values()))}
-        records = self._found[np.array(list(shown), np.intp)].records()
+        records = [self._found[row].record() for row in shown]
         for record, seen in zip(records, shown.values(), strict=True):
             track = owners.get(seen.row) or carriers.get(seen.row)
             # With the mount known, the camera-frame position would give a person's exact height away.

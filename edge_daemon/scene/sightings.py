@@ -39,13 +39,10 @@ def sightings(
     """The people and the objects. With a `trusted` floor, weak heads at impossible heights are left out."""
     people: list[Sighting] = []
     objects: list[Sighting] = []
-    columns = (found.labels, found.scores, found.boxes, found.heads, found.positions_m[:, 2])
-    rows = zip(
-        *(column.tolist() for column in columns), view.floor.from_camera(found.positions_m).tolist(), strict=True
-    )
-    for row, (label, score, box, head, depth_m, (x, y, height_m)) in enumerate(rows):
-        if isnan(depth_m):
+    for row, (label, score, box, head, position_m) in enumerate(found):
+        if isnan(depth_m := position_m[2]):
             continue
+        x, y, height_m = view.floor.from_camera(*position_m)
         pixel = ((box[0] + box[2]) / 2, (box[1] + box[3]) / 2) if isnan(head[0]) else (head[0], head[1])
         if isnan(box[0]):
             reach = BODY_RADIUS_M * frame.intrinsics.fx / depth_m

@@ -9,12 +9,11 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_daemon.classes import PERSON
-from edge_daemon.detections import Detections
+from edge_daemon.detections import Detection, Detections, objects_in, people_in
 from edge_daemon.frames import Array, DepthFrame, Intrinsics
-from edge_daemon.inference.close_ups import FAINTEST_HEAD, MOST_LOOKS, PLAIN_HEAD, Window, suspicions, windows
+from edge_daemon.inference.close_ups import FAINTEST_HEAD, MOST_LOOKS, PLAIN_HEAD, Window, suspicions, window_round
 from edge_daemon.inference.detector import Detector
-from edge_daemon.training.evaluation import overlaps, person_closeness
+from edge_daemon.training.evaluation import boxes_of, overlaps, person_closeness
 from edge_daemon.training.labels import Example
 from edge_daemon.training.simulator.geometry import Rng, chance
 from edge_daemon.training.stream import augmented
@@ -55,31 +54,31 @@ def _only(scene: Example, number: int | None) -> Example:
     return replace(scene, labels=[] if number is None else [scene.labels[number]], owners=owners)
 
 
-def chosen_heads(rng: Rng, scene: Example, found: Detections) -> Iterator[tuple[int, int | None]]:
-    """Rows with their labels' numbers. Chosen by score alone, which keeps the odds. A repeat is false."""
+def chosen_heads(rng: Rng, scene: Example, found: Detections) -> Iterator[tuple[Detection, int | None]]:
+    """Each with its label's number. Chosen by score alone, which keeps the odds. A repeat is false."""
     people = [number for number, label in enumerate(scene.labels) if label.label == "person"]
     closeness = person_closeness(found, [scene.labels[number] for number in people])
-    for row, (score, near) in enumerate(zip(found.scores.tolist(), closeness, strict=True)):
+    for head, near in zip(found, closeness, strict=True):
         number = people[near.argmax()] if near.max(initial=0) > 0 else None
         wanted = number is None or not scene.labels[number].difficult
         if wanted and number is not None:
             closeness[:, near.argmax()] = 0
-        if wanted and chance(rng, PLAIN_HEAD_SHARE if score > PLAIN_HEAD else (score / CONFIDENT_HEAD) ** 4):
-            yield row, number
+        if wanted and chance(rng, PLAIN_HEAD_SHARE if head.score > PLAIN_HEAD else (head.score / CONFIDENT_HEAD) ** 4):
+            yield head, number
 
 
 def _head_close_ups(rng: Rng, scene: Example, found: Detections) -> Iterator[Example]:
-    framed = windows(found, scene.intrinsics)
-    for row, number in chosen_heads(rng, scene, found):
-        yield replace(surroundings(_only(scene, number), framed[row]), head_score=float(found.scores[row]))
+    for head, number in chosen_heads(rng, scene, found):
+        yield replace(surroundings(_only(scene, number), window_round(head, scene.intrinsics)), head_score=head.score)
 
 
 def _object_close_ups(rng: Rng, scene: Example, found: Detections) -> Iterator[Example]:
     objects = [number for number, label in enumerate(scene.labels) if label.label != "person"]
-    ious = overlaps(found.boxes, np.array([scene.labels[number].box for number in objects], np.float32).reshape(-1, 4))
-    if not len(found):  # a network that has learned nothing yet must not starve this one
+    ious = overlaps(boxes_of(found), boxes_of([scene.labels[number] for number in objects]))
+    if not found:  # a network that has learned nothing yet must not starve this one
         yield surroundings(_only(scene, None), Window(scene.intrinsics.cx, scene.intrinsics.cy, 1, 1))
-    for window, score, row in zip(windows(found, scene.intrinsics), found.scores.tolist(), ious, strict=True):
+    for suspect, row in zip(found, ious, strict=True):
+        window, score = window_round(suspect, scene.intrinsics), suspect.score
         if row.max(initial=0) > ON_OBJECT_IOU:
             label = scene.labels[number := objects[row.argmax()]]
             easy = label.difficult or (label.label in ("backpack", "box") and score > 0.6)
@@ -105,8 +104,8 @@ class CloseUpSource:
 
     def _windows(self, rng: Rng, scene: Example, frame: DepthFrame) -> Iterator[Example]:
         found = self.detector.scan(frame, suspicions(FAINTEST_HEAD))
-        yield from _object_close_ups(rng, scene, found[found.labels != PERSON][:MOST_LOOKS])
-        yield from _head_close_ups(rng, scene, found[found.labels == PERSON][:MOST_LOOKS])
+        yield from _object_close_ups(rng, scene, objects_in(found)[:MOST_LOOKS])
+        yield from _head_close_ups(rng, scene, people_in(found)[:MOST_LOOKS])
 
 
 def _outline(example: Example) -> Array | None:

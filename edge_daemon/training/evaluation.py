@@ -1,15 +1,15 @@
 """Scores a detector: Pascal VOC average precision on boxes, and precision and recall on heads."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from math import sqrt
+from math import isnan, sqrt
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_daemon.classes import CLASSES, PERSON
-from edge_daemon.detections import Detections
+from edge_daemon.classes import CLASSES
+from edge_daemon.detections import Detection, Detections, people_in
 from edge_daemon.frames import DepthFrame, Floats
 from edge_daemon.inference.detector import Detector
 from edge_daemon.training.labels import Example, Label
@@ -19,6 +19,10 @@ HEAD_RADII = 2.5  # about 0.25 m
 LENIENCY = 0.02  # average precision needs the weak detections too: down to scores of about 0.01, as is usual
 TRAITS = ("child", "wheelchair", "dark_head")
 Z_95 = 1.96
+
+
+def boxes_of(things: Sequence[Detection | Label]) -> Floats:
+    return np.array([thing.box for thing in things], np.float32).reshape(-1, 4)
 
 
 def overlaps(boxes: Floats, others: Floats) -> Floats:
@@ -45,17 +49,18 @@ class Tally:
     frames_without: int = 0  # frames that hold nothing of the class
     false_alarms: list[float] = field(default_factory=list)  # the scores of what was found in them
 
-    def add(self, scores: Floats, labels: list[Label], closeness: Floats, next_best: bool = False) -> None:
+    def add(self, found: Detections, labels: list[Label], closeness: Floats, next_best: bool = False) -> None:
         """`closeness` has a row per detection, best first, and a column per label. Above 0 is near enough.
 
         VOC calls a detection false if its closest label is taken. With `next_best` it may have another instead.
         """
+        scores = [one.score for one in found]
         self.wanted += [label for label in labels if not label.difficult]
         if not labels:
             self.frames_without += 1
-            self.false_alarms += scores.tolist()
+            self.false_alarms += scores
         taken = set()
-        for score, row in zip(scores.tolist(), closeness, strict=True):
+        for score, row in zip(scores, closeness, strict=True):
             best = int(row.argmax()) if len(labels) and row.max() > 0 else None
             if best is None or not labels[best].difficult:
                 self.scores.append(score)
@@ -102,17 +107,18 @@ def _depth_inside(points: Floats, boxes: Floats) -> Floats:
 def person_closeness(found: Detections, people: list[Label]) -> Floats:
     """Head to head where both have one, a head within a box where one has, and else box to box."""
     closeness = np.zeros((len(found), len(people)), np.float32)
-    headless = np.isnan(found.heads[:, 0])
-    anchors = np.where(headless[:, None], (found.boxes[:, :2] + found.boxes[:, 2:]) / 2, found.heads)
+    boxes, heads = boxes_of(found), np.array([one.head for one in found], np.float32).reshape(-1, 2)
+    headless = np.isnan(heads[:, 0])
+    anchors = np.where(headless[:, None], (boxes[:, :2] + boxes[:, 2:]) / 2, heads)
     for column, person in enumerate(people):
         box = np.array(person.box, np.float32)
         within = _depth_inside(anchors, box)
         if person.head:
             head = np.array(person.head, np.float32)
             near = 1 - np.hypot(*(anchors - head).T) / (HEAD_RADII * person.head_radius_px + 1e-6)
-            closeness[:, column] = np.where(headless, _depth_inside(head, found.boxes), near)
+            closeness[:, column] = np.where(headless, _depth_inside(head, boxes), near)
         else:
-            closeness[:, column] = np.where(headless, overlaps(found.boxes, box[None])[:, 0] - MIN_IOU, within)
+            closeness[:, column] = np.where(headless, overlaps(boxes, box[None])[:, 0] - MIN_IOU, within)
         if person.difficult:  # whatever is found on a half-hidden person is forgiven
             closeness[:, column] = np.where((within >= 0) | (closeness[:, column] > 0), 1e-6, 0)
     return closeness
@@ -120,14 +126,14 @@ def person_closeness(found: Detections, people: list[Label]) -> Floats:
 
 @dataclass
 class Scores:
-    thresholds: Floats
+    thresholds: Sequence[float]
     frames: int = 0
     boxes: dict[str, Tally] = field(default_factory=lambda: {name: Tally() for name in CLASSES})
     heads: Tally = field(default_factory=Tally)
 
     def add_people(self, found: Detections, labels: list[Label]) -> None:
-        ours, theirs = found[found.labels == PERSON], [label for label in labels if label.label == "person"]
-        self.heads.add(ours.scores, theirs, person_closeness(ours, theirs), next_best=True)
+        ours, theirs = people_in(found), [label for label in labels if label.label == "person"]
+        self.heads.add(ours, theirs, person_closeness(ours, theirs), next_best=True)
 
     def add(self, found: Detections, labels: list[Label]) -> None:
         self.frames += 1
@@ -135,13 +141,12 @@ class Scores:
         if not all(label.boxed for label in labels):
             return
         for kind, name in enumerate(CLASSES):
-            ours = found[(found.labels == kind) & ~np.isnan(found.boxes[:, 0])]
+            ours = [one for one in found if one.label == kind and not isnan(one.box[0])]
             theirs = [label for label in labels if label.label == name]
-            true_boxes = np.array([label.box for label in theirs], np.float32).reshape(-1, 4)
-            self.boxes[name].add(ours.scores, theirs, overlaps(ours.boxes, true_boxes) - np.float32(MIN_IOU))
+            self.boxes[name].add(ours, theirs, overlaps(boxes_of(ours), boxes_of(theirs)) - np.float32(MIN_IOU))
 
     def report(self) -> dict[str, Any]:
-        thresholds = dict(zip(CLASSES, self.thresholds.tolist(), strict=True))
+        thresholds: dict[str, float] = dict(zip(CLASSES, self.thresholds, strict=True))
         classes = {name: tally.summary(thresholds[name]) for name, tally in self.boxes.items() if tally.wanted}
         found = self.heads.found(thresholds["person"])
         groups = {}

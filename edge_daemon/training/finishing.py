@@ -73,9 +73,7 @@ def _best_level(detector: Detector, examples: Iterable[Example]) -> dict[ClassNa
         frame = DepthFrame(example.depth_mm, example.intrinsics, 0)
         outputs = detector.runtime.run(detector.preprocess(frame))
         for level, tallied in scores.items():
-            tallied.add_people(
-                detector.decode(frame, outputs, np.full(len(CLASSES), level, np.float32)), example.labels
-            )
+            tallied.add_people(detector.decode(frame, outputs, [level] * len(CLASSES)), example.labels)
     return {"person": max(scores, key=lambda level: scores[level].heads.summary(0)["f1"])}
 
 

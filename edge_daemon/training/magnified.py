@@ -14,7 +14,7 @@ from edge_daemon.inference.close_ups import (
     Window,
     suspicions,
 )
-from edge_daemon.inference.magnifier import SIDE_PX, windows
+from edge_daemon.inference.magnifier import SIDE_PX, window_round
 from edge_daemon.training import close_ups
 from edge_daemon.training.labels import Example
 from edge_daemon.training.simulator.geometry import Rng
@@ -30,13 +30,13 @@ class MagnifiedSource(close_ups.CloseUpSource):
     def _windows(self, rng: Rng, scene: Example, frame: DepthFrame) -> Iterator[Example]:
         assert self.detector.close_ups
         found = self.detector.scan(frame, suspicions(FAINTEST_HEAD, inf))[:MOST_LOOKS]
-        if not len(found):  # a network that has learned nothing yet must not starve this one
+        if not found:  # a network that has learned nothing yet must not starve this one
             unlabelled = replace(scene, labels=[], owners=None, head_score=0)
             yield close_ups.surroundings(unlabelled, Window(0, 0, 1, 1), SURROUNDINGS_PX)
-        for row, number in close_ups.chosen_heads(rng, scene, found):
-            head, score = found[row : row + 1], float(found.scores[row])
+        for head, number in close_ups.chosen_heads(rng, scene, found):
+            score = head.score
             if score < PLAIN_HEAD:
-                score += SCORE_PER_LOG_ODDS * self.detector.close_ups.log_odds(frame, head).item()
+                score += SCORE_PER_LOG_ODDS * self.detector.close_ups.log_odds(frame, [head])[0]
             labels = [replace(label, difficult=n != number) for n, label in enumerate(scene.labels) if label.head]
             scored = replace(scene, labels=labels, owners=None, head_score=score)
-            yield close_ups.surroundings(scored, windows(head, scene.intrinsics)[0], SURROUNDINGS_PX)
+            yield close_ups.surroundings(scored, window_round(head, scene.intrinsics), SURROUNDINGS_PX)

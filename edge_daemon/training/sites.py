@@ -30,7 +30,7 @@ def _with_head(label: Label, example: Example, floor: Floor | None) -> Label:
     rays = np.column_stack([(columns - lens.cx) / lens.fx, (rows - lens.cy) / lens.fy, np.ones(len(rows))])
     points = rays * (example.depth_mm[rows, columns] / 1000)[:, None]
     if floor and floor.tilt_deg > LOOKING_DOWN_DEG:
-        heights = floor.from_camera(points)[:, 2]
+        heights = floor.from_camera(*points.T)[2]
         heights[heights > TALLEST_M] = 0
     else:
         central = np.abs(columns - (left + right) / 2) <= (right - left) / 4 + 1

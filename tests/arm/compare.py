@@ -47,9 +47,9 @@ for model in sorted(folder.glob("*.onnx")):
     total = gap = 0
     for frame, *outputs in zip(frames, *np.load(folder / f"{step}-{model.stem}.npz").values(), strict=True):
         ours, theirs = detector.scan(frame, detector.thresholds), detector.decode(frame, outputs, detector.thresholds)
-        ours, theirs = (found[np.argsort(found.boxes[:, 0])] for found in (ours, theirs))
-        np.testing.assert_array_equal(ours.labels, theirs.labels)
-        np.testing.assert_allclose(ours.boxes, theirs.boxes, atol=3)
-        total, gap = total + len(ours), max(gap, np.abs(ours.scores - theirs.scores).max(initial=0))
+        for our, their in zip(*(sorted(found, key=lambda one: one.box[0]) for found in (ours, theirs)), strict=True):
+            assert our.label == their.label
+            np.testing.assert_allclose(our.box, their.box, atol=3)
+            total, gap = total + 1, max(gap, abs(our.score - their.score))
     assert total
     print(f"{step}, {model.name}: the same {total} detections, with scores within {gap:.4f}")

@@ -58,14 +58,12 @@ class Labelling:
         if self.saved(number)[1] == "drawn":
             raise UserError("This frame has drawn labels. Choose Unlabel first to start again from detections.")
         frame, labels = self.recording.frame(number), []
-        found = self._detector.detect(frame)
-        columns = (found.labels, found.boxes, found.heads, found.positions_m[:, 2])
-        for kind, box, (x, y), depth_m in zip(*(column.tolist() for column in columns), strict=True):
+        for kind, _, box, (x, y), (_, _, depth_m) in self._detector.detect(frame):
             radius_px = HEAD_RADIUS_M * frame.intrinsics.fx / np.nan_to_num(depth_m, nan=3)
             if np.isnan(box[0]):
                 box = (x - 3 * radius_px, y - 3 * radius_px, x + 3 * radius_px, y + 3 * radius_px)
             head = None if np.isnan(x) else (x, y)
-            labels.append(Label(CLASSES[kind], tuple(box), head, radius_px if head else 0))
+            labels.append(Label(CLASSES[kind], (box[0], box[1], box[2], box[3]), head, radius_px if head else 0))
         self._write(number, labels, "detected")
         self._trackers = None
 

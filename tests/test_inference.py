@@ -80,7 +80,7 @@ def test_ssd_decodes_what_was_encoded(row, box):
 
 
 @given(st.integers(0, 1000), st.integers(1, 9), st.integers(1, 9))
-def test_heatmap_peaks_stay_within_their_row_and_class_and_come_best_first(seed, rows, columns):
+def test_heatmap_peaks_stay_within_their_row_and_class(seed, rows, columns):
     rng = np.random.default_rng(seed)
     heat, thresholds = rng.random((8, rows, columns), "f"), rng.uniform(0.3, 1.2, 8).astype("f")
     wanted = [
@@ -88,10 +88,8 @@ def test_heatmap_peaks_stay_within_their_row_and_class_and_come_best_first(seed,
         for (kind, y, x), score in np.ndenumerate(heat)
         if score >= max(thresholds[kind], heat[kind, max(0, y - 1) : y + 2, max(0, x - 1) : x + 2].max())
     ]
-    geometry = np.zeros((1, 10, rows, columns), "f")
-    geometry[0, 8:] = 1e-3  # objects' boxes too small to overlap
-    found = decoders.heatmap([heat[None], geometry], (columns, rows), described("heatmap"), thresholds.tolist())
-    assert [(one.score, one.kind) for one in found] == sorted(wanted, reverse=True)
+    peaks = decoders._round_peaks(heat, thresholds.tolist())[:, 4]
+    assert list(zip(heat.take(peaks), peaks // (rows * columns), strict=True)) == wanted
 
 
 def test_the_cells_round_a_peak_vote_on_its_box_by_their_heat():

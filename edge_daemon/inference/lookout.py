@@ -1,10 +1,12 @@
 """Detection in a stream of frames. People are found in every one, and close-ups are rationed."""
 
-from math import dist, inf
+from bisect import bisect
+from itertools import repeat
+from math import dist, inf, isnan
 from typing import Generic, TypeVar
 
 from edge_daemon.classes import PERSON
-from edge_daemon.detections import Detection, Detections, best_first, objects_in, people_in
+from edge_daemon.detections import Detection, Detections, Point, best_first, objects_in, people_in
 from edge_daemon.frames import DepthFrame
 from edge_daemon.inference.close_ups import (
     SCORE_PER_LOG_ODDS,
@@ -34,21 +36,29 @@ class _Verdicts(Generic[_Said]):
 
     def __init__(self, reach_m: float) -> None:
         self._reach_m = reach_m
-        self._kept: list[tuple[Detection, _Said | None, float]] = []
+        self._places: list[Point] = []
+        self._said: list[_Said | None] = []
+        self._times_s: list[float] = []
+
+    @staticmethod
+    def _place(subject: Detection) -> Point:
+        return *subject.position_m, subject.label  # another class is never near
 
     def forget(self, before_s: float) -> None:
-        self._kept = [entry for entry in self._kept if entry[2] > before_s]
+        old = slice(bisect(self._times_s, before_s))
+        del self._places[old], self._said[old], self._times_s[old]
 
     def note(self, subject: Detection, said: _Said | None, time_s: float) -> None:
-        self._kept.append((subject, said, time_s))
+        if not isnan(subject.position_m[2]):  # what has no depth is nowhere
+            self._places.append(self._place(subject))
+            self._said.append(said)
+            self._times_s.append(time_s)
 
     def recall(self, subject: Detection) -> _Said | None:
-        """What was said of the nearest of its class within reach. What has no depth is nowhere."""
-        nearest_m, verdict = self._reach_m, None
-        for other, said, _ in self._kept:
-            if (gap_m := dist(subject.position_m, other.position_m)) < nearest_m and other.label == subject.label:
-                nearest_m, verdict = gap_m, said
-        return verdict
+        """What was said of the nearest within reach."""
+        gaps_m = list(map(dist, self._places, repeat(self._place(subject))))
+        nearest_m = min(gaps_m, default=inf)
+        return self._said[gaps_m.index(nearest_m)] if nearest_m < self._reach_m else None
 
 
 class Lookout:

@@ -49,7 +49,8 @@ def _fill_relief(fx: float, fy: float, out: Floats) -> None:
         )
     slope_x[:, 0] = slope_x[:, -1] = slope_y[0] = slope_y[-1] = 0
     cv2.scaleAdd(valid, -log(TYPICAL_FOOTPRINT_MM * sqrt(fx * fy)), log_depth, log_depth)
-    out[2:].clip(-1, 1, out=out[2:])
+    bounded = out[2:].reshape(1, -1)
+    cv2.max(cv2.threshold(bounded, 1, 1, cv2.THRESH_TRUNC, bounded)[1], (-1, 0, 0, 0), bounded)
 
 
 def relief(depth_mm: DepthImage, intrinsics: Intrinsics, out: Floats) -> None:

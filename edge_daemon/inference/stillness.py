@@ -2,6 +2,7 @@
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from edge_daemon.frames import DepthFrame, DepthImage
 from edge_daemon.inference.focus import EVERYWHERE, NOWHERE, Area
@@ -10,9 +11,13 @@ from edge_daemon.inference.preprocess import shrink
 CELL_RAD = 0.011  # a head spans two cells at 8 m
 REFRESH_S, EMPTY_REFRESH_S = 2, 10  # whoever enters an empty room changes the picture
 ALERT_S = 0.5
-# Noise moves single cells and thin outlines, and speckles the rims of holes. A body moves a patch.
-_MOVED_PATCH = np.ones((2, 2), np.uint8)
-_HOLE_PATCH = np.ones((4, 4), np.uint8)
+
+
+def _with_neighbours(marks: NDArray[np.bool_], step: int, columns: int) -> NDArray[np.bool_]:
+    """Those of a flattened picture's marks that have others `step` to the left, above, and both."""
+    pairs, kept = marks[step:] & marks[:-step], np.zeros(len(marks), bool)
+    np.bitwise_and(pairs[step * columns :], pairs[: -step * columns], kept[step * (columns + 1) :])
+    return kept
 
 
 class StillnessGate:
@@ -39,15 +44,13 @@ class StillnessGate:
         return True
 
     def _difference(self, cells: DepthImage) -> Area:
-        nearer, gap = cv2.min(cells, self._seen), cv2.absdiff(cells, self._seen)
+        nearer, columns = np.minimum(cells, self._seen), cells.shape[1]
         # 60 mm and 12 mm per square metre of depth: stereo noise grows with the square.
-        tolerance = cv2.add(cv2.multiply(nearer, nearer, scale=12e-6), (60, 0, 0, 0))
-        moved = cv2.compare(gap, tolerance, cv2.CMP_GT)
-        if cv2.countNonZero(moved) < _MOVED_PATCH.size:
+        moved = (cv2.absdiff(cells, self._seen) > cv2.multiply(nearer, nearer, scale=12e-6) + 60).ravel()
+        # Noise moves single cells and thin outlines, and speckles the rims of holes. A body moves a patch.
+        patches = _with_neighbours(moved, 1, columns)
+        if not np.count_nonzero(patches):
             return NOWHERE
-        patches = cv2.erode(moved, _MOVED_PATCH, borderValue=0)
-        if cv2.hasNonZero(patches):
-            solid = cv2.subtract(moved, cv2.compare(nearer, (0, 0, 0, 0), cv2.CMP_EQ))
-            patches = cv2.erode(solid, _MOVED_PATCH, borderValue=0) | cv2.erode(moved, _HOLE_PATCH, borderValue=0)
-        (left, top, wide, high), (rows, columns) = cv2.boundingRect(patches), cells.shape
+        patches = _with_neighbours(moved & (nearer.ravel() > 0), 1, columns) | _with_neighbours(patches, 2, columns)
+        (left, top, wide, high), rows = cv2.boundingRect(patches.reshape(cells.shape).view(np.uint8)), len(cells)
         return (left / columns, top / rows, (left + wide) / columns, (top + high) / rows) if wide else NOWHERE

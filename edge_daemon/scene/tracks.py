@@ -159,11 +159,11 @@ def _pairs(tracks: list[Track], people: list[Sighting]) -> list[int]:
     choices = {row: column for row, column, cost in options if cost < REFUSAL}
     if len(set(choices.values())) == len(options):  # usually nothing is in dispute
         return [choices.get(row, -1) for row in range(len(tracks))]
-    costs = np.full((len(tracks), len(people)), 2 * REFUSAL)
+    costs = np.full((len(tracks), len(people)), REFUSAL)
     for row, column, cost in options:
-        costs[row, column] = cost
-    pairs: list[int] = lap.lapjv(costs, extend_cost=True, cost_limit=REFUSAL)[1].tolist()
-    return pairs
+        costs[row, column] = min(cost, REFUSAL)
+    pairs = lap.lapjv(costs, extend_cost=True, return_cost=False)[0].tolist()
+    return [column if column >= 0 and costs[row, column] < REFUSAL else -1 for row, column in enumerate(pairs)]
 
 
 class Tracker:

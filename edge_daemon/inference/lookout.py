@@ -49,7 +49,7 @@ class _Verdicts(Generic[_Said]):
         del self._places[old], self._said[old], self._times_s[old]
 
     def note(self, subject: Detection, said: _Said | None, time_s: float) -> None:
-        if not isnan(subject.position_m[2]):  # what has no depth is nowhere
+        if not isnan(subject.position_m[0]):  # what has no depth is nowhere
             self._places.append(self._place(subject))
             self._said.append(said)
             self._times_s.append(time_s)

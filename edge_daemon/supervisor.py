@@ -3,15 +3,14 @@
 import json
 import mmap
 import os
-import select
 import signal
+import socket
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from multiprocessing import Pipe
 from pathlib import Path
 from typing import Any
 
@@ -44,7 +43,8 @@ class Worker:
 
     def __init__(self, module: str, python: str, pulse: Pulse = no_pulse) -> None:
         self._name, self._python, self._pulse = EXTRAS[module], python, pulse
-        self._connection, theirs = Pipe()
+        self._connection, theirs = socket.socketpair()
+        self._connection.settimeout(POLL_S)
         with theirs, tempfile.TemporaryFile(dir="/dev/shm") as backing:
             backing.truncate(MEMORY_BYTES)
             self.memory = mmap.mmap(backing.fileno(), MEMORY_BYTES)
@@ -59,15 +59,12 @@ class Worker:
                 raise LibraryMissingError(f"workers.{self._name}_python = {python!r}: {error.strerror}") from None
 
     def call(self, method: str, timeout_s: float, **arguments: Any) -> Reply:
-        deadline = time.monotonic() + timeout_s
+        deadline, line = time.monotonic() + timeout_s, b""
         try:
-            self._connection.send_bytes(json.dumps([method, arguments]).encode())
-            while not select.select([self._connection], [], [], POLL_S)[0]:  # its own poll is far slower
-                if time.monotonic() > deadline:
-                    self._process.kill()
-                    raise WorkerError(f"the {self._name} worker gave no answer for {timeout_s:g} s")
-                self._pulse()
-            reply: Reply = json.loads(self._connection.recv_bytes())
+            self._connection.sendall(json.dumps([method, arguments]).encode() + b"\n")
+            while not line.endswith(b"\n"):
+                line += self._receive(deadline, timeout_s)
+            reply: Reply = json.loads(line.decode())
         except (EOFError, ConnectionError):
             raise WorkerError(f"the {self._name} worker {self._fate()}. Run: edge-daemon doctor") from None
         if reply.get("missing"):
@@ -79,6 +76,17 @@ class Worker:
         if "error" in reply:
             raise WorkerError(reply["error"])
         return reply
+
+    def _receive(self, deadline: float, timeout_s: float) -> bytes:
+        while True:
+            with suppress(TimeoutError):
+                if received := self._connection.recv(4096):
+                    return received
+                raise EOFError
+            if time.monotonic() > deadline:
+                self._process.kill()
+                raise WorkerError(f"the {self._name} worker gave no answer for {timeout_s:g} s")
+            self._pulse()
 
     def _fate(self) -> str:
         self.close()

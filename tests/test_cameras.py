@@ -2,7 +2,9 @@ import json
 import signal
 import subprocess
 import sys
+import time
 from contextlib import closing
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -68,7 +70,7 @@ def test_an_absent_realsense_gets_one_message():
 
 
 @pytest.mark.parametrize("python", ["current", "3.6"])
-def test_kinect_frames_are_unmirrored_clean_copies(kinect, kinect_frames, python):
+def test_kinect_frames_are_unmirrored_and_clean(kinect, kinect_frames, python):
     kinect.show(kinect_frames[15:16])
     workers = {"kinect2_python": str(tool("python3.6/bin/python"))} if python == "3.6" else {}
     with closing(open_sensor(Settings(sensor="kinect2:012345678901", workers=workers)).frames()) as frames:
@@ -76,6 +78,17 @@ def test_kinect_frames_are_unmirrored_clean_copies(kinect, kinect_frames, python
     assert np.array_equal(frame.depth_mm[1:], kinect_frames[15, 1:])
     assert not frame.depth_mm[0, -3:].any()
     assert frame.intrinsics.cx == 511 - 260
+
+
+def test_a_live_frame_holds_still_until_the_next_is_asked_for_and_a_kept_one_for_good(kinect, kinect_frames):
+    kinect.show(kinect_frames[15:30])
+    with closing(open_sensor(Settings(sensor="kinect2")).frames()) as frames:
+        first = next(filter(None, frames))
+        kept, readings = first.kept(), first.depth_mm.tobytes()
+        time.sleep(0.2)
+        assert first.depth_mm.tobytes() == readings
+        assert any(frame.depth_mm.tobytes() != readings for frame in islice(filter(None, frames), 5))
+        assert kept.depth_mm.tobytes() == readings
 
 
 def test_every_worker_compiles_on_python_3_6():

@@ -25,7 +25,7 @@ def settings(**flags):
 
 def test_the_camera_delivers_depth_with_you_in_it():
     with closing(open_sensor(settings(sensor=SENSOR)).frames()) as stream:
-        frames = list(islice(filter(None, stream), 150))
+        frames = [frame.kept() for frame in islice(filter(None, stream), 150)]
     assert 500 < np.median(frames[-1].depth_mm[frames[-1].depth_mm > 0]) < 8000
     with closing(Detector(settings(runtime="cpu"))) as detector:
         assert np.mean([bool(people_in(detector.detect(frame))) for frame in frames[::5]]) > 0.5

@@ -2,6 +2,7 @@
 
 import cv2
 import numpy as np
+from cv2.typing import MatLike
 from numpy.typing import NDArray
 
 from edge_daemon.frames import DepthFrame, DepthImage
@@ -25,6 +26,7 @@ class StillnessGate:
 
     def __init__(self) -> None:
         self._seen: DepthImage = np.empty((0, 0), np.uint16)
+        self._bounds: tuple[MatLike, MatLike] | None = None  # of depths that count as unmoved
         self._seen_s = self._changed_s = -float("inf")
         self.alert_s = ALERT_S  # for which the network keeps going after a change
         self.moved = EVERYWHERE
@@ -40,17 +42,23 @@ class StillnessGate:
         rest_s = EMPTY_REFRESH_S if empty else REFRESH_S
         if frame.time_s - self._changed_s > self.alert_s and frame.time_s - self._seen_s < rest_s:
             return False
-        self._seen, self._seen_s = cells, frame.time_s
+        self._seen, self._seen_s, self._bounds = cells, frame.time_s, None
         return True
 
     def _difference(self, cells: DepthImage) -> Area:
-        nearer, columns = np.minimum(cells, self._seen), cells.shape[1]
         # 60 mm and 12 mm per square metre of depth: stereo noise grows with the square.
-        moved = (cv2.absdiff(cells, self._seen) > cv2.multiply(nearer, nearer, scale=12e-6) + 60).ravel()
+        if self._bounds is None:
+            tolerance = cv2.multiply(self._seen, self._seen, scale=12e-6) + 60
+            self._bounds = cv2.subtract(self._seen, tolerance), cv2.add(self._seen, tolerance)
+        unmoved, columns = cv2.inRange(cells, *self._bounds), cells.shape[1]
+        if cells.size - cv2.countNonZero(unmoved) < 4:
+            return NOWHERE
         # Noise moves single cells and thin outlines, and speckles the rims of holes. A body moves a patch.
+        moved = unmoved.ravel() == 0
         patches = _with_neighbours(moved, 1, columns)
         if not np.count_nonzero(patches):
             return NOWHERE
-        patches = _with_neighbours(moved & (nearer.ravel() > 0), 1, columns) | _with_neighbours(patches, 2, columns)
+        solid = moved & (np.minimum(cells, self._seen).ravel() > 0)
+        patches = _with_neighbours(solid, 1, columns) | _with_neighbours(patches, 2, columns)
         (left, top, wide, high), rows = cv2.boundingRect(patches.reshape(cells.shape).view(np.uint8)), len(cells)
         return (left / columns, top / rows, (left + wide) / columns, (top + high) / rows) if wide else NOWHERE

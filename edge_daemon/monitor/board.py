@@ -65,7 +65,7 @@ class Board:
         if (site := self.site) is not self._applied:
             self._applied = site
             scene.configure(site, scene.counts.totals)
-        self.frame = (frame or self.frame) if in_setup else None
+        self.frame = (frame.kept() if frame else self.frame) if in_setup else None
         personal = in_setup or not self._counts_only
         for event in events:
             if personal or event.type not in PERSONAL_EVENTS:

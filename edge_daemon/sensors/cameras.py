@@ -6,12 +6,14 @@ from contextlib import closing
 from itertools import count
 from pathlib import Path
 
+import numpy as np
+
 from edge_daemon.backoff import Backoff
 from edge_daemon.errors import UserError
-from edge_daemon.frames import DepthFrame, DepthImage, Intrinsics, in_millimetres
+from edge_daemon.frames import DepthFrame, DepthImage, Intrinsics, in_millimetres, is_millimetre
 from edge_daemon.sensors.base import Frames, Sensor
 from edge_daemon.supervisor import POLL_S, LibraryMissingError, Pulse, Worker, WorkerError
-from edge_daemon.workers.channel import Reply, arrays_in
+from edge_daemon.workers.channel import Reply
 
 log = logging.getLogger(__name__)
 
@@ -22,8 +24,9 @@ HEALTHY_RUN_S = 10
 LONGEST_RECORDED_GAP_S = 60
 
 
-def _depth_mm(worker: Worker, optics: Reply, reply: Reply) -> DepthImage:
-    return in_millimetres(arrays_in(worker.memory, [reply["shape"]], "uint16")[0], optics["unit_mm"])
+def _readings(worker: Worker, reply: Reply) -> DepthImage:
+    """The worker leaves them alone until it is asked for the next frame."""
+    return np.ndarray(reply["shape"], np.uint16, worker.memory)
 
 
 class Camera(Sensor):
@@ -70,7 +73,10 @@ class Camera(Sensor):
             self.dropped += reply["dropped"]
             if reply["time_s"] - opened_s > HEALTHY_RUN_S:
                 self._backoff.reset()
-            yield DepthFrame(_depth_mm(worker, optics, reply), intrinsics, reply["time_s"])
+            # A copy would be a quarter of a still room's cost.
+            readings = _readings(worker, reply)
+            depth_mm = readings if is_millimetre(optics["unit_mm"]) else in_millimetres(readings, optics["unit_mm"])
+            yield DepthFrame(depth_mm, intrinsics, reply["time_s"])
             deadline_s = time.monotonic() + SILENCE_S
 
 
@@ -97,6 +103,7 @@ class RealSenseRecording(Sensor):
             if number and 0 < reply["time_s"] - stamp_s < LONGEST_RECORDED_GAP_S:
                 period_s = reply["time_s"] - stamp_s
             time_s, stamp_s = time_s + period_s * bool(number), reply["time_s"]
-            yield DepthFrame(_depth_mm(worker, optics, reply), Intrinsics(*optics["intrinsics"]), time_s, str(number))
+            depth_mm = in_millimetres(_readings(worker, reply), optics["unit_mm"])
+            yield DepthFrame(depth_mm, Intrinsics(*optics["intrinsics"]), time_s, str(number))
         if not number:
             raise WorkerError("it holds no depth frames")

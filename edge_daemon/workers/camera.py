@@ -31,7 +31,7 @@ class CameraService(ABC):
 
     @abstractmethod
     def capture(self) -> Optional[Tuple[Any, int]]:
-        """A copy of the next frame and the camera's number for it, or None after a short wait."""
+        """A copy of the next frame, with 0 for no reading, and its number. Or None after a short wait."""
 
     @abstractmethod
     def release(self) -> None:

@@ -1,9 +1,9 @@
-"""The link between the daemon and a worker: JSON calls over a socket, and arrays in shared memory."""
+"""The link between the daemon and a worker: lines of JSON over a socket, and arrays in shared memory."""
 
 import importlib
 import json
 import mmap
-from multiprocessing.connection import Connection
+import socket
 from typing import Any, Dict, List, Sequence
 
 import numpy as np
@@ -29,11 +29,11 @@ def arrays_in(memory: mmap.mmap, shapes: Sequence[Sequence[int]], dtype: str) ->
 
 def serve(module: str, socket_fd: int, memory_fd: int) -> None:
     """Answer calls with the methods of the module's `Service` until the daemon hangs up."""
-    connection, memory = Connection(socket_fd), mmap.mmap(memory_fd, MEMORY_BYTES)
+    connection, memory = socket.socket(fileno=socket_fd), mmap.mmap(memory_fd, MEMORY_BYTES)
     service = None
     try:
-        while True:
-            method, arguments = json.loads(connection.recv_bytes().decode())
+        for line in connection.makefile("rb"):
+            method, arguments = json.loads(line)
             try:
                 service = service or importlib.import_module("." + module, __package__).Service(memory)
                 reply = getattr(service, method)(**arguments)
@@ -43,8 +43,8 @@ def serve(module: str, socket_fd: int, memory_fd: int) -> None:
                 reply = {"error": str(error)}
             except Exception as error:
                 reply = {"error": f"{type(error).__name__}: {error}"}
-            connection.send_bytes(json.dumps(reply).encode())
-    except (EOFError, ConnectionError):
+            connection.sendall(json.dumps(reply).encode() + b"\n")
+    except ConnectionError:
         pass
     finally:
         if service:

@@ -46,8 +46,11 @@ class Service(CameraService):
     def capture(self) -> Optional[Tuple[Any, int]]:
         arrived, frames = self._pipeline.try_wait_for_frames(250)
         depth = arrived and frames.get_depth_frame()
-        # A view would pin the frame, and the SDK's pool is small.
-        return (np.array(depth.get_data()), depth.get_frame_number()) if depth else None
+        if not depth:
+            return None
+        readings = np.array(depth.get_data())  # a view would pin the frame, and the SDK's pool is small
+        readings[readings == 0xFFFF] = 0  # too far to tell
+        return readings, depth.get_frame_number()
 
     def open_file(self, path: str) -> Reply:
         """Replay through the sensor, not a pipeline: a pipeline starts in real time and can drop the first frames."""

@@ -12,10 +12,10 @@ from edge_daemon.clock import Clock
 from edge_daemon.config.settings import Settings
 from edge_daemon.daemon.pipeline import Pipeline
 from edge_daemon.detections import people_in
-from edge_daemon.frames import KINECT2_INTRINSICS, DepthFrame
+from edge_daemon.frames import KINECT2_INTRINSICS, DepthFrame, Intrinsics
 from edge_daemon.inference.close_ups import suspicions
 from edge_daemon.inference.detector import Detector
-from edge_daemon.inference.focus import MARGIN_PX, NOWHERE, Focus, Part
+from edge_daemon.inference.focus import EVERYWHERE, MARGIN_PX, NOWHERE, Focus, Part
 from edge_daemon.inference.stillness import StillnessGate
 from edge_daemon.report.reporter import Reporter
 from edge_daemon.training.simulated import unseen_examples
@@ -63,6 +63,27 @@ def test_the_gate_says_where_the_picture_changed():
     floor[106:212, 256:384] = 1500
     gate.needs_inference(DepthFrame(floor, KINECT2_INTRINSICS, 0.03), empty=True)
     assert gate.moved == pytest.approx((0.5, 0.25, 0.75, 0.5), abs=0.02)
+
+
+def test_a_gate_that_is_not_asked_where_misses_no_change_and_still_comes_to_rest():
+    gate, floor = StillnessGate(), np.full((424, 512), 3000, np.uint16)
+    gate.needs_inference(DepthFrame(floor, KINECT2_INTRINSICS, 0), empty=True)
+    floor = floor.copy()
+    floor[106:212, 256:384] = 1500
+    assert gate.needs_inference(DepthFrame(floor, KINECT2_INTRINSICS, 0.03), empty=True, where=False)
+    assert gate.moved == EVERYWHERE
+    gate.needs_inference(DepthFrame(floor, KINECT2_INTRINSICS, 0.06), empty=True)
+    assert gate.moved == pytest.approx((0.5, 0.25, 0.75, 0.5), abs=0.02)
+    awake = [gate.needs_inference(DepthFrame(floor, KINECT2_INTRINSICS, n / 10), True, False) for n in range(1, 9)]
+    assert awake == [True] * 5 + [False] * 3
+
+
+@given(st.integers(16, 600), st.integers(16, 500), st.floats(20, 900))
+def test_the_gate_takes_pictures_of_any_shape(width, height, focal_px):
+    gate, lens = StillnessGate(), Intrinsics(focal_px, focal_px, 0, 0)
+    for time_s, depth_mm in enumerate((3000, 3000, 1500)):
+        gate.needs_inference(DepthFrame(np.full((height, width), depth_mm, np.uint16), lens, time_s), empty=True)
+        assert (gate.moved == NOWHERE) == (time_s == 1)
 
 
 @pytest.fixture(scope="module")

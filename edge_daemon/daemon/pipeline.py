@@ -41,7 +41,8 @@ class Pipeline:
 
     def step(self, frame: DepthFrame) -> list[Event]:
         self.frames += 1
-        changed = not self.gate or self.gate.needs_inference(frame, empty=not self.scene.tracks)
+        empty, where = not self.scene.tracks, self.lookout.may_scan_part(frame.time_s)
+        changed = not self.gate or self.gate.needs_inference(frame, empty, where)
         if changed:
             self.covered = is_covered(frame)
         if self.covered:

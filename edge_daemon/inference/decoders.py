@@ -85,16 +85,19 @@ def heatmap(
     offsets = np.add.reduce(geometry.reshape(10, -1).take(near, axis=1, mode="wrap") * says, axis=2)
     people, objects = [], []
     for place, say, votes in zip(near[:, 4].tolist(), says.tolist(), offsets.T.tolist(), strict=True):
+        nw, north, ne, west, peak, east, sw, south, se = say
         kind, row, column, total = place // (rows * columns), place // columns % rows, place % columns, sum(say)
-        x = (column + 0.5 + (sum(say[2::3]) * (column < columns - 1) - sum(say[::3]) * (column > 0)) / total) / columns
-        y = (row + 0.5 + (sum(say[6:]) * (row < rows - 1) - sum(say[:3]) * (row > 0)) / total) / rows
+        # Past the map's edge, a cell stands in for its missing neighbour.
+        across = (ne + east + se if column < columns - 1 else 0) - (nw + west + sw if column else 0)
+        down = (sw + south + se if row < rows - 1 else 0) - (nw + north + ne if row else 0)
+        x, y = (column + 0.5 + across / total) / columns, (row + 0.5 + down / total) / rows
         wide, high, person = total * size[0], total * size[1], description.classes[kind] == "person"
         left, top, right, bottom = votes[2:6] if person else votes[6:]
         box = x + left / wide, y + top / high, x + right / wide, y + bottom / high
         if person:
-            people.append(Candidate(kind, say[4], box, (x + votes[0] / wide, y + votes[1] / high)))
+            people.append(Candidate(kind, peak, box, (x + votes[0] / wide, y + votes[1] / high)))
         else:
-            objects.append(Candidate(kind, say[4], box, NO_HEAD))
+            objects.append(Candidate(kind, peak, box, NO_HEAD))
     # People's boxes overlap in any queue, so all stay. An object has one class, so objects are one group.
     objects = _best_first(objects)
     kept = unsuppressed([one.box for one in objects], [one.score for one in objects], [0] * len(objects))

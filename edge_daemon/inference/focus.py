@@ -9,6 +9,7 @@ from edge_daemon.inference.runtimes import OnnxRuntime, Runtime
 ANY_SIZE = "rows", "columns"  # what a network calls its input's axes, if it can take a part
 MARGIN_PX = 16  # of the network's input. With less, people score lower than in the whole picture
 SIDE_STEP_PX, CORNER_STEP_PX = 32, 8  # the network's coarsest stride, and its finest
+WIDEST_SHARE = 0.7  # of the picture. With its margin, a larger part is the whole
 
 Area = tuple[float, float, float, float]  # left, top, right and bottom, in fractions of the picture
 NOWHERE: Area = inf, inf, -inf, -inf
@@ -57,6 +58,11 @@ class Focus:
 
     def __init__(self) -> None:
         self._people = NOWHERE
+
+    @property
+    def is_narrow(self) -> bool:
+        left, top, right, bottom = self._people
+        return self._people == NOWHERE or (right - left) * (bottom - top) < WIDEST_SHARE
 
     def area(self, moved: Area) -> Area:
         return _round_both(self._people, moved)

@@ -19,7 +19,7 @@ from edge_daemon.inference.close_ups import (
     suspicions,
 )
 from edge_daemon.inference.detector import Detector
-from edge_daemon.inference.focus import EVERYWHERE, Area, Focus
+from edge_daemon.inference.focus import EVERYWHERE, Area, Focus, takes_parts
 
 LOOK_EVERY_S = 0.15  # every fifth frame of 30 a second, and every frame of 6
 SUSPICION = 0.18
@@ -75,6 +75,9 @@ class Lookout:
         self._seen_s = self._judged_s = -inf
         self.looked_s = -inf  # the time of the frame that the objects come from
         self.few_frames = True  # so few that each has time for everything
+
+    def may_scan_part(self, time_s: float) -> bool:
+        return time_s - self.looked_s < LOOK_EVERY_S and self._focus.is_narrow and takes_parts(self._detector.runtime)
 
     def see(self, frame: DepthFrame, moved: Area = EVERYWHERE) -> Detections:
         """This frame's people, and the latest objects."""

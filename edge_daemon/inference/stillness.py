@@ -31,7 +31,11 @@ class StillnessGate:
         self.alert_s = ALERT_S  # for which the network keeps going after a change
         self.moved = EVERYWHERE
 
-    def needs_inference(self, frame: DepthFrame, empty: bool) -> bool:
+    def needs_inference(self, frame: DepthFrame, empty: bool, where: bool = True) -> bool:
+        """Unless `where` the picture has moved is wanted, a recent change is answer enough."""
+        if not where and frame.time_s - self._changed_s < ALERT_S / 2:
+            self.moved = EVERYWHERE
+            return True
         height, width = frame.depth_mm.shape
         lens = frame.intrinsics
         columns, rows = (min(n, int(n / (f * CELL_RAD)) + 1) for n, f in ((width, lens.fx), (height, lens.fy)))

@@ -3,13 +3,14 @@
 from collections.abc import Iterable, Sequence
 from math import isnan, nan
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from edge_daemon.classes import CLASSES, PERSON
 
 Box = Sequence[float]  # left, top, right and bottom
 Point = Sequence[float]
 NO_BOX, NO_HEAD = (nan,) * 4, (nan,) * 2
+_Scored = TypeVar("_Scored")  # anything with a `score`
 
 
 def _rounded(values: Sequence[float], digits: int) -> list[float] | None:
@@ -43,7 +44,7 @@ class Detection(NamedTuple):
 Detections = list[Detection]  # best score first
 
 
-def best_first(found: Iterable[Detection]) -> Detections:
+def best_first(found: Iterable[_Scored]) -> list[_Scored]:
     return sorted(found, key=attrgetter("score"), reverse=True)
 
 

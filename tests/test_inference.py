@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from onnx import helper, numpy_helper
 
 from edge_daemon.bundled import BASELINE_GRAPH, DEMO_CLIP, ENGINES, SAMPLE_FRAME
-from edge_daemon.classes import CLASSES
+from edge_daemon.classes import CLASSES, PERSON
 from edge_daemon.config.settings import Settings
 from edge_daemon.detections import NO_BOX, NO_HEAD, people_in
 from edge_daemon.errors import UserError
@@ -90,6 +90,14 @@ def test_heatmap_peaks_stay_within_their_row_and_class(seed, rows, columns):
     ]
     peaks = decoders._round_peaks(heat, thresholds.tolist())[:, 4]
     assert list(zip(heat.take(peaks), peaks // (rows * columns), strict=True)) == wanted
+
+
+def test_maps_that_are_all_peaks_give_only_the_best_few_and_those_first():
+    heat, geometry = np.full((1, 8, 48, 64), 0.6, "f"), np.zeros((1, 10, 48, 64), "f")
+    heat[0, PERSON, 40, 50] = 0.9
+    found = decoders.heatmap([heat, geometry], (256, 192), described("heatmap"), HALF)
+    assert len(found) == decoders.MAX_CANDIDATES
+    assert np.multiply(found[0].head, (64, 48)) == pytest.approx([50.5, 40.5])
 
 
 def test_the_cells_round_a_peak_vote_on_its_box_by_their_heat():

@@ -1,7 +1,6 @@
 """A second network takes a close look at the objects that the first one suspects, and the heads it doubts."""
 
 from collections.abc import Iterable, Sequence
-from itertools import repeat
 from math import dist, inf
 from pathlib import Path
 from typing import NamedTuple
@@ -155,7 +154,7 @@ class CloseUps:
     def glance(self, frame: DepthFrame, suspects: Detections, mirrored: bool = False) -> list[Glance]:
         framed = [window_round(suspect, frame.intrinsics, mirrored) for suspect in suspects]
         chances, sides = (output.tolist() for output in self._look(frame, framed)[:2])
-        return list(map(Glance, chances, map(Window.box_in, framed, sides, repeat(frame))))
+        return [Glance(chances[row], window.box_in(sides[row], frame)) for row, window in enumerate(framed)]
 
     def review(self, frame: DepthFrame, suspects: Detections, thresholds: Sequence[float]) -> Detections:
         """A second look, mirrored and centred, helps a lone frame. It would add nothing to a track's votes."""
@@ -165,7 +164,6 @@ class CloseUps:
         if again := [row for row, glance in enumerate(glances) if max(glance.chances) > PROMISING]:
             centred = [_boxed(frame, suspects[row].label, suspects[row].score, glances[row].box) for row in again]
             for row, second in zip(again, self.glance(frame, centred, mirrored=True), strict=True):
-                glances[row] = Glance(
-                    *(np.mean(both, axis=0).tolist() for both in zip(glances[row], second, strict=True))
-                )
+                both = zip(glances[row], second, strict=True)
+                glances[row] = Glance(*(np.mean(pair, axis=0).tolist() for pair in both))
         return named(frame, zip(suspects, glances, strict=True), thresholds)

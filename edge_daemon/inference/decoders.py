@@ -3,14 +3,13 @@
 from collections.abc import Callable, Sequence
 from functools import cache
 from math import inf, sqrt
-from operator import attrgetter
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_daemon.detections import NO_BOX, NO_HEAD, Box, Point
+from edge_daemon.detections import NO_BOX, NO_HEAD, Box, Point, best_first
 from edge_daemon.frames import Floats
 from edge_daemon.inference.description import Description
 
@@ -39,10 +38,6 @@ class Candidate(NamedTuple):
 Decoder = Callable[[Sequence[Floats], tuple[int, int], Description, Sequence[float]], list[Candidate]]
 
 
-def _best_first(found: list[Candidate]) -> list[Candidate]:
-    return sorted(found, key=attrgetter("score"), reverse=True)[:MAX_CANDIDATES]
-
-
 def unsuppressed(boxes: Sequence[Box], scores: Sequence[float], groups: Sequence[int]) -> list[int]:
     """The rows that no better box of the same group overlaps, best first."""
     if len(boxes) < 2:
@@ -67,7 +62,10 @@ def _round_peaks(heat: Floats, thresholds: Sequence[float]) -> NDArray[np.intp]:
     places = (heat[: len(thresholds)] >= np.array(thresholds, np.float32)[:, None, None]).ravel().nonzero()[0]
     near = _steps_to_neighbours(rows, columns).take(places, axis=0, mode="wrap").T + places
     heats = heat.take(near)
-    return np.asarray(near.T[heats[4] == np.maximum.reduce(heats)])
+    near = near.T[heats[4] == np.maximum.reduce(heats)]
+    if len(near) > MAX_CANDIDATES:  # an untrained network's maps can be all peaks
+        near = near[np.argsort(-heat.take(near[:, 4]), kind="stable")[:MAX_CANDIDATES]]
+    return np.asarray(near)
 
 
 def heatmap(
@@ -99,9 +97,8 @@ def heatmap(
         else:
             objects.append(Candidate(kind, peak, box, NO_HEAD))
     # People's boxes overlap in any queue, so all stay. An object has one class, so objects are one group.
-    objects = _best_first(objects)
     kept = unsuppressed([one.box for one in objects], [one.score for one in objects], [0] * len(objects))
-    return _best_first(people + [objects[row] for row in kept])
+    return best_first(people + [objects[row] for row in kept])
 
 
 @cache
@@ -152,7 +149,7 @@ def likelihood(
     centroids = np.column_stack([np.bincount(region, weights * (axis + 0.5), count - 1) for axis in (xs, ys)])
     heads = centroids / np.bincount(region, weights, count - 1)[:, None] / chances.shape[::-1]
     pairs = zip(scores.tolist(), heads.tolist(), strict=True)
-    return _best_first([Candidate(0, score, NO_BOX, head) for score, head in pairs])
+    return best_first(Candidate(0, score, NO_BOX, head) for score, head in pairs)[:MAX_CANDIDATES]
 
 
 DECODERS: dict[str, Decoder] = {"heatmap": heatmap, "ssd": ssd, "likelihood": likelihood}

@@ -74,10 +74,5 @@ class Focus:
             # A head can lie outside its box.
             lefts, tops, rights, bottoms, xs, ys = zip(*[(*one.box, *one.head) for one in people], strict=True)
             height, width = shape
-            found = (
-                min(lefts + xs) / width,
-                min(tops + ys) / height,
-                max(rights + xs) / width,
-                max(bottoms + ys) / height,
-            )
-            self._people = _round_both(self._people, found)
+            left, top, right, bottom = min(lefts + xs), min(tops + ys), max(rights + xs), max(bottoms + ys)
+            self._people = _round_both(self._people, (left / width, top / height, right / width, bottom / height))

@@ -134,9 +134,8 @@ class Lookout:
         self._on_objects.forget(frame.time_s - UNMOVED_FOR_S)
         said = list(map(self._on_objects.recall, suspects))
         if rows := [row for row, glance in enumerate(said) if not glance][:MOST_OBJECT_LOOKS]:
-            for row, glance in zip(
-                rows, self._detector.close_ups.glance(frame, [suspects[row] for row in rows]), strict=True
-            ):
+            glances = self._detector.close_ups.glance(frame, [suspects[row] for row in rows])
+            for row, glance in zip(rows, glances, strict=True):
                 said[row] = glance
                 self._on_objects.note(suspects[row], glance, frame.time_s)
         looks = [(suspect, glance) for suspect, glance in zip(suspects, said, strict=True) if glance]

@@ -90,7 +90,7 @@ def test_compacts_targets_decode_to_their_labels_through_any_flip(x, y, radius, 
 def test_average_precision_by_hand():
     """A hit, a duplicate, one on a difficult label and a hit, of three labels: 1/3 at precision 1, 1/3 at 2/3."""
     labels = [Label("box", (0, 0, 1, 1), difficult=n == 3) for n in range(4)]
-    (tally := Tally()).add(np.array([0.9, 0.8, 0.7, 0.6]), labels, np.eye(4)[[0, 0, 3, 1]])
+    (tally := Tally()).add([0.9, 0.8, 0.7, 0.6], labels, np.eye(4)[[0, 0, 3, 1]])
     assert tally.average_precision() == pytest.approx(1 / 3 + 2 / 9)
 
 

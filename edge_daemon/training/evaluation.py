@@ -49,12 +49,11 @@ class Tally:
     frames_without: int = 0  # frames that hold nothing of the class
     false_alarms: list[float] = field(default_factory=list)  # the scores of what was found in them
 
-    def add(self, found: Detections, labels: list[Label], closeness: Floats, next_best: bool = False) -> None:
+    def add(self, scores: list[float], labels: list[Label], closeness: Floats, next_best: bool = False) -> None:
         """`closeness` has a row per detection, best first, and a column per label. Above 0 is near enough.
 
         VOC calls a detection false if its closest label is taken. With `next_best` it may have another instead.
         """
-        scores = [one.score for one in found]
         self.wanted += [label for label in labels if not label.difficult]
         if not labels:
             self.frames_without += 1
@@ -133,7 +132,7 @@ class Scores:
 
     def add_people(self, found: Detections, labels: list[Label]) -> None:
         ours, theirs = people_in(found), [label for label in labels if label.label == "person"]
-        self.heads.add(ours, theirs, person_closeness(ours, theirs), next_best=True)
+        self.heads.add([one.score for one in ours], theirs, person_closeness(ours, theirs), next_best=True)
 
     def add(self, found: Detections, labels: list[Label]) -> None:
         self.frames += 1
@@ -143,7 +142,8 @@ class Scores:
         for kind, name in enumerate(CLASSES):
             ours = [one for one in found if one.label == kind and not isnan(one.box[0])]
             theirs = [label for label in labels if label.label == name]
-            self.boxes[name].add(ours, theirs, overlaps(boxes_of(ours), boxes_of(theirs)) - np.float32(MIN_IOU))
+            closeness = overlaps(boxes_of(ours), boxes_of(theirs)) - np.float32(MIN_IOU)
+            self.boxes[name].add([one.score for one in ours], theirs, closeness)
 
     def report(self) -> dict[str, Any]:
         thresholds: dict[str, float] = dict(zip(CLASSES, self.thresholds, strict=True))

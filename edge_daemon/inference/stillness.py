@@ -50,12 +50,12 @@ class StillnessGate:
         return True
 
     def _difference(self, cells: DepthImage) -> Area:
-        # 60 mm and 12 mm per square metre of depth: stereo noise grows with the square.
         if self._bounds is None:
+            # 60 mm and 12 mm per square metre of depth: stereo noise grows with the square.
             tolerance = cv2.multiply(self._seen, self._seen, scale=12e-6) + 60
             self._bounds = cv2.subtract(self._seen, tolerance), cv2.add(self._seen, tolerance)
         unmoved, columns = cv2.inRange(cells, *self._bounds), cells.shape[1]
-        if cells.size - cv2.countNonZero(unmoved) < 4:
+        if cells.size - cv2.countNonZero(unmoved) < 4:  # too few for a patch
             return NOWHERE
         # Noise moves single cells and thin outlines, and speckles the rims of holes. A body moves a patch.
         moved = unmoved.ravel() == 0

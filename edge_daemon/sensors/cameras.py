@@ -6,14 +6,12 @@ from contextlib import closing
 from itertools import count
 from pathlib import Path
 
-import numpy as np
-
 from edge_daemon.backoff import Backoff
 from edge_daemon.errors import UserError
 from edge_daemon.frames import DepthFrame, DepthImage, Intrinsics, in_millimetres, is_millimetre
 from edge_daemon.sensors.base import Frames, Sensor
 from edge_daemon.supervisor import POLL_S, LibraryMissingError, Pulse, Worker, WorkerError
-from edge_daemon.workers.channel import Reply
+from edge_daemon.workers.channel import Reply, arrays_in
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +24,8 @@ LONGEST_RECORDED_GAP_S = 60
 
 def _readings(worker: Worker, reply: Reply) -> DepthImage:
     """The worker leaves them alone until it is asked for the next frame."""
-    return np.ndarray(reply["shape"], np.uint16, worker.memory)
+    readings: DepthImage = arrays_in(worker.memory, [reply["shape"]], "uint16")[0]
+    return readings
 
 
 class Camera(Sensor):

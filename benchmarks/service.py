@@ -29,9 +29,9 @@ SECONDS = 10
 
 
 @contextmanager
-def running(folder, broker, kinect, *flags):
+def running(folder, broker, kinect, *flags, state=None):
     environment = os.environ | kinect.environment | {"PYTHONPATH": str(STAND_INS / "kinect2")}
-    state, log = Path(tempfile.mkdtemp(dir=folder)), folder / "log"
+    state, log = state or Path(tempfile.mkdtemp(dir=folder)), folder / "log"
     arguments = ["--sensor", "kinect2", "--broker", broker.url, "--config", folder / "site.toml", "--state-dir", state]
     with closing(Subscriber(broker.port, f"+/{state.name}/#")) as heard, log.open("w") as errors:
         started_s = time.monotonic()
@@ -99,8 +99,9 @@ def main(folder):
             print(f"with a browser's requests: {share}% of a core, latency {latencies_ms(heard)} ms")
 
         drain_rate(folder, broker)
-        with running(folder, broker, kinect, "--state-dir", folder / "backlog") as (daemon, heard, _):
-            heard.client.unsubscribe(heard.messages[0].topic.rsplit("/", 1)[0] + "/#")
+        with running(folder, broker, kinect, state=folder / "backlog") as (daemon, heard, _):
+            # A Python subscriber that took the backlog too would mostly time itself.
+            heard.client.unsubscribe("+/backlog/#")
             heard.client.subscribe([("+/+/detections", 0), ("+/+/health", 0)])
             time.sleep(3)
             heard.messages.clear()

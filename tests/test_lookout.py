@@ -27,13 +27,13 @@ class Stage:
         self.detector, self.suspects, self.looks = Detector(Settings()), [], []
         self.score = 0.6
         self.lookout, close_ups = Lookout(self.detector, leniency=0), self.detector.close_ups
-        look = close_ups._look
+        glance = close_ups.glance
 
-        def counted(frame, windows, heads=False):
-            self.looks[-1] += "HO"[not heads] * len(windows)
-            return look(frame, windows, heads)
+        def counted(frame, suspects):
+            self.looks[-1] += "".join("H" if suspect.label == PERSON else "O" for suspect in suspects)
+            return glance(frame, suspects)
 
-        monkeypatch.setattr(close_ups, "_look", counted)
+        monkeypatch.setattr(close_ups, "glance", counted)
         monkeypatch.setattr(self.detector, "scan", self._scan)
 
     def _scan(self, frame, thresholds, area=None):
@@ -57,8 +57,8 @@ def stage(monkeypatch):
     return Stage(monkeypatch)
 
 
-@pytest.mark.parametrize(("fps", "expected"), [(30, "HO| | | | | |O H| | | | |O H|"), (6, "HO| " * 12)])
-def test_objects_wait_for_the_people_and_share_a_frame_with_heads_only_when_frames_are_few(stage, fps, expected):
+@pytest.mark.parametrize(("fps", "expected"), [(30, "HO| | | | | |HO | | | | |HO |"), (6, "HO| " * 12)])
+def test_close_ups_wait_until_the_people_are_known_unless_frames_are_few(stage, fps, expected):
     for n in range(12):
         stage.show(n / fps, (PERSON, n / fps), (BOX, n / fps))
     assert stage.looks == expected.split()
@@ -72,11 +72,19 @@ def test_what_stays_in_its_place_is_looked_at_once_a_second(stage):
 
 
 def test_a_verdict_that_made_up_for_a_low_score_is_not_added_to_a_higher_one(stage, monkeypatch):
-    monkeypatch.setattr(stage.detector, "head_log_odds", lambda *_, magnified: [5])
+    monkeypatch.setattr(stage.detector, "head_log_odds", lambda _, heads, *__, magnified: [5] * len(heads))
     scores = []
     for n, stage.score in enumerate([0.3, 0.25, 0.5, 0.7]):
         scores += stage.show(n / 5, (PERSON, 0))
     assert scores == pytest.approx([0.6, 0.55, 0.6, 0.7])
+
+
+def test_a_faint_peak_does_not_take_the_verdict_on_a_clear_head_beside_it(stage, monkeypatch):
+    monkeypatch.setattr(stage.detector, "head_log_odds", lambda _, heads, *__, magnified: [5] * len(heads))
+    stage.score = 0.7
+    assert stage.show(0, (PERSON, 0)) == [0.8]
+    stage.score = 0.25
+    assert stage.show(0.03, (PERSON, 0.16)) == [0.25]
 
 
 def test_another_class_in_the_same_place_gets_its_own_look(stage):
@@ -95,6 +103,13 @@ def test_a_verdict_stays_with_a_head_that_moves_a_little_until_the_next_judging(
     (lowered,) = stage.show(0, (PERSON, 0))
     assert lowered < 0.5
     assert stage.show(0.03, (PERSON, 0.2)) + stage.show(0.06, (PERSON, 0.4)) == pytest.approx([lowered, 0.6])
+
+
+def test_a_verdict_reached_after_one_frame_counts_in_the_next(stage):
+    for n in range(5):
+        stage.show(n / 30)
+    (unjudged,), (judged,) = (stage.show(n / 30, (PERSON, 0)) for n in (5, 6))
+    assert judged < 0.5 < unjudged
 
 
 def test_a_head_without_depth_takes_nobody_s_verdict(stage):

@@ -107,7 +107,6 @@ def measure(settings: Settings, recording: Sensor, size: tuple[int, int] | None,
         clock.watch("network", detector.runtime, "run")
         clock.watch("decode", detector, "decode")
         if detector.close_ups:
-            clock.watch("close-ups", detector, "head_log_odds")
             clock.watch("close-ups", pipeline.lookout, "catch_up")
         if detector.portraits:
             clock.watch("portraits", pipeline.portrayal, "catch_up")

@@ -10,7 +10,7 @@ import numpy as np
 
 from edge_daemon.classes import CARRIED, PERSON
 from edge_daemon.detections import NO_HEAD, Box, Detection, Detections, Point
-from edge_daemon.frames import DepthFrame, DepthImage, Floats, Intrinsics
+from edge_daemon.frames import DepthFrame, DepthImage, Intrinsics
 from edge_daemon.inference.decoders import unsuppressed
 from edge_daemon.inference.positions import locate
 from edge_daemon.inference.preprocess import close_up
@@ -60,10 +60,11 @@ class Window(NamedTuple):
 
 
 class Glance(NamedTuple):
-    """What a close-up makes of a suspected object."""
+    """What a close-up makes of a suspect."""
 
-    chances: Sequence[float]  # of each carried class
-    box: Box
+    chances: Sequence[float]  # of each carried class, for an object
+    box: Box  # likewise
+    log_odds: float = 0  # to add to the first network's, for a head
 
 
 def suspicions(people: float = inf, objects: float = SUSPICION) -> list[float]:
@@ -139,31 +140,27 @@ class CloseUps:
         """The first network's lowest score that matters, if people must reach `threshold` in the end."""
         return min(threshold, FAINTEST_HEAD) if self.judges_heads else threshold
 
-    def _look(self, frame: DepthFrame, framed: list[Window], heads: bool = False) -> Sequence[Floats]:
-        inputs = self._inputs[: len(framed)]
-        for window, out in zip(framed, inputs, strict=True):
-            close_up(window.cut(frame.depth_mm, out.shape[-1]), frame.intrinsics.fy / window.step_y, out, heads)
-        return self.runtime.run(inputs)
-
-    def log_odds(self, frame: DepthFrame, heads: Detections, mirrored: bool = False) -> list[float]:
-        """What to add to the first network's."""
-        framed = [window_round(head, frame.intrinsics, mirrored) for head in heads]
-        log_odds: list[float] = self._look(frame, framed, heads=True)[2].tolist()
-        return log_odds
-
     def glance(self, frame: DepthFrame, suspects: Detections, mirrored: bool = False) -> list[Glance]:
+        """At objects and heads alike, in one run."""
+        if not suspects:
+            return []
         framed = [window_round(suspect, frame.intrinsics, mirrored) for suspect in suspects]
-        chances, sides = (output.tolist() for output in self._look(frame, framed)[:2])
-        return [Glance(chances[row], window.box_in(sides[row], frame)) for row, window in enumerate(framed)]
+        inputs = self._inputs[: len(framed)]
+        for suspect, window, out in zip(suspects, framed, inputs, strict=True):
+            depth_mm = window.cut(frame.depth_mm, out.shape[-1])
+            close_up(depth_mm, frame.intrinsics.fy / window.step_y, out, head=suspect.label == PERSON)
+        chances, sides, *on_heads = (output.tolist() for output in self.runtime.run(inputs))
+        return [
+            Glance(chances[row], window.box_in(sides[row], frame), on_heads[0][row] if on_heads else 0)
+            for row, window in enumerate(framed)
+        ]
 
     def review(self, frame: DepthFrame, suspects: Detections, thresholds: Sequence[float]) -> Detections:
         """A second look, mirrored and centred, helps a lone frame. It would add nothing to a track's votes."""
-        if not suspects:
-            return []
         glances = self.glance(frame, suspects)
-        if again := [row for row, glance in enumerate(glances) if max(glance.chances) > PROMISING]:
-            centred = [_boxed(frame, suspects[row].label, suspects[row].score, glances[row].box) for row in again]
-            for row, second in zip(again, self.glance(frame, centred, mirrored=True), strict=True):
-                both = zip(glances[row], second, strict=True)
-                glances[row] = Glance(*(np.mean(pair, axis=0).tolist() for pair in both))
+        again = [row for row, glance in enumerate(glances) if max(glance.chances) > PROMISING]
+        centred = [_boxed(frame, suspects[row].label, suspects[row].score, glances[row].box) for row in again]
+        for row, second in zip(again, self.glance(frame, centred, mirrored=True), strict=True):
+            chances = np.mean([glances[row].chances, second.chances], axis=0).tolist()
+            glances[row] = Glance(chances, np.mean([glances[row].box, second.box], axis=0).tolist())
         return named(frame, zip(suspects, glances, strict=True), thresholds)

@@ -18,6 +18,7 @@ from edge_daemon.frames import KINECT2_INTRINSICS, DepthFrame, Floats
 from edge_daemon.inference.close_ups import (
     MOST_LOOKS,
     CloseUps,
+    Glance,
     doubtful,
     likeliest,
     rescored,
@@ -127,11 +128,10 @@ class Detector:
         return self.decode(frame, self.runtime.run(self.preprocess(piece, part.size)), thresholds, part)
 
     def head_log_odds(
-        self, frame: DepthFrame, heads: Detections, magnified: int, mirrored: bool = False
+        self, frame: DepthFrame, heads: Detections, glances: list[Glance], magnified: int, mirrored: bool = False
     ) -> list[float]:
-        """What a close-up of each adds to the first network's, with that many `magnified` too at most."""
-        assert self.close_ups
-        log_odds = self.close_ups.log_odds(frame, heads, mirrored)
+        """What their close-ups add to the first network's, with that many heads `magnified` too at most."""
+        log_odds = [glance.log_odds for glance in glances]
         return self.magnifier.settled(frame, heads, log_odds, magnified, mirrored) if self.magnifier else log_odds
 
     def judge_heads(self, frame: DepthFrame, people: Detections) -> Detections:
@@ -139,7 +139,10 @@ class Detector:
         heads = doubtful(people)[:MOST_LOOKS]
         if not self.close_ups or not self.close_ups.judges_heads or not heads:
             return people
-        plain, mirrored = (self.head_log_odds(frame, heads, len(heads), mirrored) for mirrored in (False, True))
+        plain, mirrored = (
+            self.head_log_odds(frame, heads, self.close_ups.glance(frame, heads, mirrored), len(heads), mirrored)
+            for mirrored in (False, True)
+        )
         judged = [rescored(head, (one + other) / 2) for head, one, other in zip(heads, plain, mirrored, strict=True)]
         return best_first([person for person in people if person not in heads] + judged)
 

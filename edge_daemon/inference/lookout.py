@@ -1,6 +1,7 @@
 """Detection in a stream of frames. People are found in every one, and close-ups are rationed."""
 
 from bisect import bisect
+from collections.abc import Iterable
 from itertools import repeat
 from math import dist, inf, isnan
 from typing import Generic, TypeVar
@@ -24,7 +25,8 @@ from edge_daemon.inference.focus import EVERYWHERE, Area, Focus, takes_parts
 LOOK_EVERY_S = 0.15  # every fifth frame of 30 a second, and every frame of 6
 SUSPICION = 0.18
 MOST_HEAD_LOOKS, MOST_OBJECT_LOOKS, MOST_OBJECTS = 4, 6, 12
-SAME_HEAD_WITHIN_M = 0.25  # of where it was last judged
+SAME_HEAD_WITHIN_M = 0.3  # of where it was last judged
+SAME_HEAD_WITHIN_SCORE = 0.3  # or a faint peak on a shoulder would take the verdict on the head beside it
 UNMOVED_WITHIN_M, UNMOVED_FOR_S = 0.06, 1
 
 _Said = TypeVar("_Said")
@@ -60,6 +62,12 @@ class _Verdicts(Generic[_Said]):
         nearest_m = min(gaps_m, default=inf)
         return self._said[gaps_m.index(nearest_m)] if nearest_m < self._reach_m else None
 
+    def roll_call(self, subjects: Detections, time_s: float, looks: int) -> tuple[list[_Said | None], list[int]]:
+        """What still holds of each, and the rows of the first few that need a look."""
+        self.forget(time_s - UNMOVED_FOR_S)
+        said = list(map(self.recall, subjects))
+        return said, [row for row, verdict in enumerate(said) if not verdict][:looks]
+
 
 class Lookout:
     """Call `see` with each frame, and `catch_up` once its news has gone out."""
@@ -72,7 +80,7 @@ class Lookout:
         self._objects: Detections = []
         self._focus = Focus()
         self._waiting: tuple[DepthFrame, Detections] | None = None
-        self._seen_s = self._judged_s = -inf
+        self._seen_s = -inf
         self.looked_s = -inf  # the time of the frame that the objects come from
         self.few_frames = True  # so few that each has time for everything
 
@@ -90,53 +98,49 @@ class Lookout:
         faintest = detector.close_ups.faintest_head(self._thresholds[PERSON])
         if looking:
             found = detector.scan(frame, suspicions(faintest, SUSPICION))
-            people = people_in(found)
+            people, self._waiting = people_in(found), (frame, found)
         else:
             people = detector.scan(frame, suspicions(faintest, inf), self._focus.area(moved))
         self._focus.note(people, frame.depth_mm.shape, anew=looking)
-        if detector.close_ups.judges_heads:
-            # Heads leave a frame to the objects if they can, so that no frame is slow with both.
-            if time_s - self._judged_s >= LOOK_EVERY_S and (self.few_frames or not looking):
-                self._judge_heads(frame, doubtful(people))
-            people = [person for person in map(self._as_judged, people) if person.score >= self._thresholds[PERSON]]
-        if looking:
-            self._waiting = frame, likeliest(objects_in(found), people, MOST_OBJECTS)
         if self.few_frames:  # the next one is too long in coming
             self.catch_up()
-        return best_first(people + self._objects)
+        return best_first(self._plausible(map(self._as_judged, people)) + self._objects)
 
-    def _judge_heads(self, frame: DepthFrame, heads: Detections) -> None:
-        self._judged_s = frame.time_s
-        self._on_heads.forget(frame.time_s - UNMOVED_FOR_S)
-        said = list(map(self._on_heads.recall, heads))
-        if rows := [row for row, verdict in enumerate(said) if not verdict][:MOST_HEAD_LOOKS]:
-            log_odds = self._detector.head_log_odds(frame, [heads[row] for row in rows], magnified=1)
-            for row, odds in zip(rows, log_odds, strict=True):
-                said[row] = odds, heads[row].score
-                self._on_heads.note(heads[row], said[row], frame.time_s)
-        self._last_judged.forget(inf)
-        for head, verdict in zip(heads, said, strict=True):
-            self._last_judged.note(head, verdict, frame.time_s)
+    def _plausible(self, people: Iterable[Detection]) -> Detections:
+        return [person for person in people if person.score >= self._thresholds[PERSON]]
 
     def _as_judged(self, person: Detection) -> Detection:
         if not is_doubtful(person) or not (verdict := self._last_judged.recall(person)):
             return person
         log_odds, earlier_score = verdict
+        if abs(person.score - earlier_score) > SAME_HEAD_WITHIN_SCORE:
+            return person
         # What made up for a low score must not be added in full to a higher one.
         risen = (person.score - earlier_score) / SCORE_PER_LOG_ODDS
         return rescored(person, log_odds - max(0, min(risen, log_odds)))
 
     def catch_up(self) -> None:
-        """Takes the close-ups of objects that are due. They would delay a frame's people by as long again."""
-        if not self._waiting or not self._detector.close_ups:
+        """Takes the close-ups that are due. They would delay a frame's people by as long again."""
+        close_ups = self._detector.close_ups
+        if not self._waiting or not close_ups:
             return
-        (frame, suspects), self._waiting = self._waiting, None
-        self._on_objects.forget(frame.time_s - UNMOVED_FOR_S)
-        said = list(map(self._on_objects.recall, suspects))
-        if rows := [row for row, glance in enumerate(said) if not glance][:MOST_OBJECT_LOOKS]:
-            glances = self._detector.close_ups.glance(frame, [suspects[row] for row in rows])
-            for row, glance in zip(rows, glances, strict=True):
-                said[row] = glance
-                self._on_objects.note(suspects[row], glance, frame.time_s)
-        looks = [(suspect, glance) for suspect, glance in zip(suspects, said, strict=True) if glance]
-        self._objects, self.looked_s = named(frame, looks, self._thresholds), frame.time_s
+        (frame, found), self._waiting = self._waiting, None
+        people, time_s = people_in(found), frame.time_s
+        heads = doubtful(people) if close_ups.judges_heads else []
+        suspects = likeliest(objects_in(found), self._plausible(people), MOST_OBJECTS)
+        on_heads, head_rows = self._on_heads.roll_call(heads, time_s, MOST_HEAD_LOOKS)
+        on_objects, object_rows = self._on_objects.roll_call(suspects, time_s, MOST_OBJECT_LOOKS)
+        unjudged = [heads[row] for row in head_rows]
+        glances = close_ups.glance(frame, unjudged + [suspects[row] for row in object_rows])
+        log_odds = self._detector.head_log_odds(frame, unjudged, glances[: len(unjudged)], magnified=1)
+        for row, odds in zip(head_rows, log_odds, strict=True):
+            on_heads[row] = odds, heads[row].score
+            self._on_heads.note(heads[row], on_heads[row], time_s)
+        for row, glance in zip(object_rows, glances[len(unjudged) :], strict=True):
+            on_objects[row] = glance
+            self._on_objects.note(suspects[row], glance, time_s)
+        self._last_judged.forget(inf)
+        for head, verdict in zip(heads, on_heads, strict=True):
+            self._last_judged.note(head, verdict, time_s)
+        looks = [(suspect, glance) for suspect, glance in zip(suspects, on_objects, strict=True) if glance]
+        self._objects, self.looked_s = named(frame, looks, self._thresholds), time_s

@@ -36,7 +36,7 @@ class MagnifiedSource(close_ups.CloseUpSource):
         for head, number in close_ups.chosen_heads(rng, scene, found):
             score = head.score
             if score < PLAIN_HEAD:
-                score += SCORE_PER_LOG_ODDS * self.detector.close_ups.log_odds(frame, [head])[0]
+                score += SCORE_PER_LOG_ODDS * self.detector.close_ups.glance(frame, [head])[0].log_odds
             labels = [replace(label, difficult=n != number) for n, label in enumerate(scene.labels) if label.head]
             scored = replace(scene, labels=labels, owners=None, head_score=score)
             yield close_ups.surroundings(scored, window_round(head, scene.intrinsics), SURROUNDINGS_PX)

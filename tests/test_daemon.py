@@ -138,6 +138,7 @@ def test_bench_reports_every_stage_beside_the_baseline():
         "odds_low network",
     }
     assert (result["size"], result["frames"]) == ([848, 480], 20)
+    assert 0 < result["libraries_mb"] < result["memory_mb"]
     assert result["people"] >= 1
 
 

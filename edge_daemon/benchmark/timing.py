@@ -44,8 +44,10 @@ def _frames_with_people(recording: Sensor, size: tuple[int, int] | None, detecto
                 yield frame
 
 
-def _resident_mb() -> float:
-    return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e6
+def _memory_mb(less_bytes: int) -> dict[str, int]:
+    """How much of the libraries is resident depends on how the kernel cached them, so it is given apart."""
+    resident, mapped = (int(n) * os.sysconf("SC_PAGE_SIZE") for n in Path("/proc/self/statm").read_text().split()[1:3])
+    return {"memory_mb": round((resident - less_bytes) / 1e6), "libraries_mb": round(mapped / 1e6)}
 
 
 class _Stopwatch:
@@ -97,7 +99,7 @@ def measure(settings: Settings, recording: Sensor, size: tuple[int, int] | None,
         stream = (replace(frame, time_s=n * FRAME_S) for n, frame in enumerate(cycle(chosen)))
         for frame in islice(stream, len(chosen)):
             pipeline.step(frame)
-        memory_mb = _resident_mb() - sum(frame.depth_mm.nbytes for frame in chosen) / 1e6
+        memory = _memory_mb(less_bytes=sum(frame.depth_mm.nbytes for frame in chosen))
 
         baseline, picture = OnnxRuntime(BASELINE_GRAPH, settings.threads), np.full((1, 3, 300, 300), 90, np.float32)
         baseline.run(picture)
@@ -144,5 +146,5 @@ def measure(settings: Settings, recording: Sensor, size: tuple[int, int] | None,
         "stages": stages,
         "fps": round(1000 / stages["whole"]["mean_ms"], 1),
         "speedup": round(stages["odds_low network"]["p50_ms"] / stages["whole"]["mean_ms"], 1),
-        "memory_mb": round(memory_mb),
+        **memory,
     }

@@ -52,4 +52,5 @@ def run(args: Namespace) -> None:
     print(f"\n{'ms a frame':18}{'p50':>9}{'p99':>9}{'mean':>9}")
     for stage, times in result["stages"].items():
         print(f"{stage:18}" + "".join(f"{value:9.2f}" for value in times.values()))
-    print("\n{fps} frames a second, {speedup} times as fast as the odds_low network, {memory_mb} MB".format(**result))
+    print("\n{fps} frames a second, {speedup} times as fast as the odds_low network".format(**result))
+    print("{memory_mb} MB resident, of which {libraries_mb} MB are libraries that the kernel can drop".format(**result))

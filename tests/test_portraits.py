@@ -14,6 +14,7 @@ from edge_daemon.daemon.portrayal import Portrayal
 from edge_daemon.frames import DepthFrame
 from edge_daemon.inference.detector import Detector
 from edge_daemon.inference.portraits import INPUT_SHAPE, MIDDLE_SHARE, SIDE_PX, Portrait, Walk
+from edge_daemon.scene.belongings import carried, note_portrait
 from edge_daemon.scene.floor import Floor
 from edge_daemon.training.networks.close_up import CloseUp
 from edge_daemon.training.networks.portrait import Loads
@@ -174,3 +175,11 @@ def test_portraits_are_weighed_with_the_votes(votes, odds, carrying):
     frames = [[(x, 0), *((x + 0.2, 0, 1.1, *vote) for vote in votes.items())] for x in np.arange(-2.2, 2, 0.2)]
     portrayed(stage, frames, odds)
     assert [crossing["carrying"] for crossing in stage.details("crossing")] == [carrying]
+
+
+@pytest.mark.parametrize(("glimpses", "carrying"), [(1, []), (3, ["laptop"])])
+def test_a_load_that_shows_plainly_in_a_few_portraits_outweighs_the_rest(glimpses, carrying):
+    (track,) = Stage().walk(-2, -1).scene.tracks
+    for odds in [6] * glimpses + [-1] * (12 - glimpses):
+        note_portrait(track, [odds if name == "laptop" else -3 for name in CARRIED])
+    assert carried(track) == carrying

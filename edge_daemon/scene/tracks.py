@@ -71,7 +71,7 @@ class Track:
     evidence: dict[str, float] = field(default_factory=dict)  # per carried class, summed over those looks
     portraits: int = 0
     portrayed_s: float = -inf
-    portrait_odds: dict[str, float] = field(default_factory=dict)  # log odds, likewise summed
+    portrait_odds: dict[str, float] = field(default_factory=dict)  # likewise summed
 
     @property
     def height_class(self) -> str:

@@ -49,3 +49,4 @@ def serve(module: str, socket_fd: int, memory_fd: int) -> None:
     finally:
         if service:
             service.close()
+        connection.close()

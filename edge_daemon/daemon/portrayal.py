@@ -18,7 +18,7 @@ class Portrayal:
         self._portrayed_s = -inf
 
     def catch_up(self, frame: DepthFrame, looked_s: float, few_frames: bool) -> None:
-        """Call once a frame's news has gone out. If frames are many, one that had close-ups of objects is spared."""
+        """Call once a frame's news has gone out. If frames are many, one that had close-ups is spared."""
         time_s, view = frame.time_s, self._scene.view
         due = few_frames or (time_s - self._portrayed_s >= PORTRAY_EVERY_S and looked_s != time_s)
         if not self._portraits or not view or not due:

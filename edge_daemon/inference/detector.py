@@ -96,16 +96,20 @@ class Detector:
         return inputs
 
     def decode(
-        self, frame: DepthFrame, outputs: Sequence[Floats], thresholds: Sequence[float], part: Part | None = None
+        self,
+        frame: DepthFrame,
+        outputs: Sequence[Floats],
+        thresholds: Sequence[float],
+        size: tuple[int, int] | None = None,
+        within: Part | None = None,
     ) -> Detections:
-        """`part` is that of the model's input which gave the outputs."""
+        """The outputs for a part `within` the frame come from an input of its own `size`."""
         description, (height, width), found = self._description, frame.depth_mm.shape, []
-        size = part.size if part else description.input_size
-        rows, columns = self._in_frame(part, frame) if part else (slice(0, height), slice(0, width))
+        rows, columns = within or (slice(0, height), slice(0, width))
         x0, y0, wide, high = columns.start - 0.5, rows.start - 0.5, columns.stop - columns.start, rows.stop - rows.start
         last_x, last_y, wanted = width - 1, height - 1, [thresholds[label] for label in self._labels]
         for kind, score, (left, top, right, bottom), (x, y) in DECODERS[description.decoder](
-            outputs, size, description, wanted
+            outputs, size or description.input_size, description, wanted
         ):
             left, top = _within(x0 + left * wide, 0, last_x), _within(y0 + top * high, 0, last_y)
             box = left, top, _within(x0 + right * wide, left, last_x), _within(y0 + bottom * high, top, last_y)
@@ -113,19 +117,17 @@ class Detector:
             found.append(Detection(self._labels[kind], score, box, head, locate(frame, box, head)))
         return _without_twin_heads(found, frame.intrinsics.fx)
 
-    def _in_frame(self, part: Part, frame: DepthFrame) -> Part:
-        (height, width), size = frame.depth_mm.shape, self._description.input_size
-        return part.resized(width / size[0], height / size[1])
-
     def scan(self, frame: DepthFrame, thresholds: Sequence[float], area: Area = EVERYWHERE) -> Detections:
         """What the main network finds by itself, in at least that area."""
         if area == EVERYWHERE or not takes_parts(self.runtime):
             return self.decode(frame, self.runtime.run(self.preprocess(frame)), thresholds)
         if area == NOWHERE:
             return []
-        part = Part.round(area, *self._description.input_size)
-        piece = DepthFrame(frame.depth_mm[self._in_frame(part, frame)], frame.intrinsics, frame.time_s)
-        return self.decode(frame, self.runtime.run(self.preprocess(piece, part.size)), thresholds, part)
+        (height, width), size = frame.depth_mm.shape, self._description.input_size
+        part = Part.round(area, *size)
+        within = part.resized(width / size[0], height / size[1])
+        piece = DepthFrame(frame.depth_mm[within], frame.intrinsics, frame.time_s)
+        return self.decode(frame, self.runtime.run(self.preprocess(piece, part.size)), thresholds, part.size, within)
 
     def head_log_odds(
         self, frame: DepthFrame, heads: Detections, glances: list[Glance], magnified: int, mirrored: bool = False

@@ -177,9 +177,12 @@ def test_portraits_are_weighed_with_the_votes(votes, odds, carrying):
     assert [crossing["carrying"] for crossing in stage.details("crossing")] == [carrying]
 
 
-@pytest.mark.parametrize(("glimpses", "carrying"), [(1, []), (3, ["laptop"])])
-def test_a_load_that_shows_plainly_in_a_few_portraits_outweighs_the_rest(glimpses, carrying):
-    (track,) = Stage().walk(-2, -1).scene.tracks
-    for odds in [6] * glimpses + [-1] * (12 - glimpses):
-        note_portrait(track, [odds if name == "laptop" else -3 for name in CARRIED])
-    assert carried(track) == carrying
+@pytest.mark.parametrize(
+    ("label", "plain", "glimpses", "listed"),
+    [("laptop", 6, 1, False), ("laptop", 6, 3, True), ("gun", 8, 3, False), ("gun", 8, 8, True)],
+)
+def test_a_few_plain_portraits_outweigh_the_rest_but_not_for_a_gun(label, plain, glimpses, listed):
+    (track,) = Stage().walk(-2, -1, carrying=["gun"] * (label == "gun")).scene.tracks
+    for odds in [plain] * glimpses + [-1] * (12 - glimpses):
+        note_portrait(track, [odds if name == label else -3 for name in CARRIED])
+    assert carried(track) == [label] * listed

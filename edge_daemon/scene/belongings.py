@@ -32,9 +32,10 @@ OWNER_UNSEEN_S = 0.6  # a backpack stays in view after its wearer's head, and is
 # A class's support is its root mean square strength over the looks at its side of a person, plus what portraits add.
 NEEDED = {"backpack": 0.58, "box": 0.74, "cup": 0.78, "gun": 0.6, "laptop": 0.5, "phone": 0.6, "umbrella": 0.56}
 RIVALRY = 0.1  # one thing in the hands can pass for several classes, so each must be this close to the best
-GUN_LEAD, PORTRAYED_GUN_LEAD = 0.45, 2.0  # over every other class and empty hands, since a false alert costs most
+GUN_LEAD, PORTRAYED_GUN_LEAD = 0.45, 1.9  # over every other class and empty hands, since a false alert costs most
 BACK_SAY, HANDS_SAY = 0.8, 0.5  # support for each unit of a portrait's log odds
-GLIMPSE_POWER = 0.2  # odds are averaged at this power. A mean of logs would drown a load that shows in few portraits
+# Odds are averaged at these powers. Near 0, a load that shows in few portraits is drowned, which only a gun should be.
+GLIMPSE_POWERS = dict.fromkeys(CARRIED, 0.2) | {"gun": 0.01}
 POSE_LOG_ODDS = {"umbrella": 0.2}  # taken off, since an empty, slightly bent arm passes for one
 MOST_DOUBT = 0.7  # portraits know only simulated shapes, so steady and strong votes outweigh them
 TOO_SMALL = "cup", "phone"  # to show in a portrait, where any bent arm passes for them. It can only count against these
@@ -106,7 +107,7 @@ def walkers(tracks: list[Track], time_s: float) -> list[Track]:
 def note_portrait(track: Track, log_odds: Sequence[float]) -> None:
     track.portraits, track.portrayed_s = track.portraits + 1, track.last.time_s
     for label, odds in zip(CARRIED, log_odds, strict=True):
-        softened = exp(GLIMPSE_POWER * (odds - POSE_LOG_ODDS.get(label, 0)))
+        softened = exp(GLIMPSE_POWERS[label] * (odds - POSE_LOG_ODDS.get(label, 0)))
         track.portrait_odds[label] = track.portrait_odds.get(label, 0) + softened
 
 
@@ -114,7 +115,7 @@ def _spare_support(track: Track, label: str) -> float:
     looks, say = (track.back_looks, BACK_SAY) if label == "backpack" else (track.front_looks, HANDS_SAY)
     votes = sqrt(track.evidence.get(label, 0) / max(looks, MIN_LOOKS))
     mean_odds = (track.portrait_odds.get(label, 0) + 1) / (track.portraits + 1)  # one portrait alone is noisy
-    portrayed = say * log(mean_odds) / GLIMPSE_POWER
+    portrayed = say * log(mean_odds) / GLIMPSE_POWERS[label]
     return votes + min(max(portrayed, -MOST_DOUBT), 0 if label in TOO_SMALL else inf) - NEEDED[label]
 
 
